@@ -1,0 +1,31 @@
+"""Dense histograms of oriented gradients, for the AAM and the `hog` floor."""
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+Pixels = NDArray[np.float32]
+
+
+def dense_hog(image: Pixels, cell: int = 8, bins: int = 9) -> Pixels:
+    """(H, W) -> (bins, H, W): at each pixel, the histogram of the cell around it.
+
+    Unsigned gradients vote for their two nearest bins and are pooled by a triangular window.
+    Each histogram is divided by the energy of its block of 2 × 2 cells.
+    """
+    image = np.asarray(image, np.float32)
+    dx, dy = (cv2.Sobel(image, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
+    magnitude, angle = cv2.cartToPolar(dx, dy)
+    place = angle.ravel() * np.float32(bins / np.pi)
+    lower = place.astype(np.intp)
+    upper_share = magnitude.ravel() * (place - lower)
+    votes = np.zeros((bins, image.size), np.float32)
+    pixels = np.arange(image.size)
+    votes[lower % bins, pixels] = magnitude.ravel() - upper_share
+    votes[(lower + 1) % bins, pixels] = upper_share
+    window = np.bartlett(2 * (cell * 3 // 4) + 3)[1:-1].astype(np.float32)
+    window /= window.sum()
+    cells = np.stack([cv2.sepFilter2D(v.reshape(image.shape), -1, window, window) for v in votes])
+    energy = cv2.blur(np.einsum("bij,bij->ij", cells, cells), (cell + 1, cell + 1))
+    cells /= np.sqrt(np.maximum(energy, 0) + 1e-3 * energy.mean() + 1e-20)
+    return np.asarray(cells, np.float32)

@@ -1,0 +1,1 @@
+"""Landmark entrants: Poster et al. (2021), and this project's own."""

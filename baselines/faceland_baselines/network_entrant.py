@@ -1,0 +1,71 @@
+"""What every entrant that is one torch network shares: devices, files, inference and ONNX."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import nn
+
+from faceland_baselines import devices, weights
+from faceland_bench.errors import needs_extra
+from faceland_bench.running import Entrant, Faces
+
+_DECODED_AT_ONCE = 512
+
+
+class NetworkEntrant(Entrant):
+    """`network` maps (N, 1, size, size) crops, in any range of values, to the output."""
+
+    distributed = True
+    network: nn.Module
+    description = ""
+    """What the exported network takes and gives."""
+
+    @classmethod
+    def choose_device(cls, requested: str) -> str:
+        return devices.choose(requested)
+
+    def build(self, state: weights.State) -> nn.Module:
+        """An untrained network that these weights fit."""
+        raise NotImplementedError
+
+    def crop(self, faces: Faces) -> tuple[NDArray[Any], NDArray[np.float64]]:
+        """The network's input for some faces, and the maps back to their images."""
+        raise NotImplementedError
+
+    def finish(self, output: NDArray[Any], maps: NDArray[np.float64]) -> NDArray[Any]:
+        return output
+
+    def for_inference(self) -> nn.Module:
+        """The network in its quickest form."""
+        return self.network.eval()
+
+    def predict(self, faces: Faces) -> NDArray[Any]:
+        device = torch.device(self.context.device)
+        network = devices.channels_last(self.for_inference().to(device))
+        batch = 256 if device.type == "cuda" else 8  # on a CPU, small batches stay in cache
+        parts = []
+        for some in faces.batches(_DECODED_AT_ONCE):
+            crops, maps = self.crop(some)
+            with torch.inference_mode(), devices.autocast(device, self.settings.precision):
+                chunks = torch.from_numpy(crops)[:, None].to(device).split(batch)
+                output = torch.cat([network(chunk).float() for chunk in chunks])
+            parts.append(self.finish(output.cpu().numpy(), maps))
+        return np.concatenate(parts)
+
+    def save(self, folder: Path) -> None:
+        weights.write(folder / weights.FILE_NAME, self.network.state_dict())
+
+    def load(self, folder: Path) -> None:
+        state = weights.read(folder / weights.FILE_NAME)
+        self.network = self.build(state)
+        weights.restore(self.network, state, folder)
+
+    def export(self, path: Path, int8: Faces | None = None) -> None:
+        with needs_extra("onnx"):
+            from faceland_baselines.onnx_export import export
+
+            calibration = None if int8 is None else self.crop(int8)[0][:, None]
+            export(self.for_inference().cpu(), self.settings.size, self.description, path, calibration)

@@ -1,0 +1,1 @@
+"""Recognition entrants: Wu et al. (2018), and this project's own."""

@@ -1,0 +1,170 @@
+"""The eight rows of Wu et al. (2018), Table 1, and LightCNN's pre-training."""
+
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from faceland_baselines import weights
+from faceland_baselines.network_entrant import NetworkEntrant
+from faceland_baselines.recognition.crops import SubjectSampler, centre, wide_crops
+from faceland_baselines.recognition.lightcnn import LightCnn, read_checkpoint
+from faceland_baselines.recognition.objective import CdlSettings, Supervised
+from faceland_baselines.training import Trainer, seed_step
+from faceland_bench.errors import BenchError
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.running import Faces, Training
+from faceland_bench.running.models import read_card
+
+_CPU = {
+    "width": 0.25, "size": 64, "standardise": True, "steps": 1500, "batch": 64, "dropout": 0.3,
+    "optimiser": "adam", "rate": 1e-3, "schedule": "cosine", "distort": 1.0,
+}  # fmt: skip
+_SMOKE = _CPU | {"width": 1 / 6, "size": 32, "steps": 120, "batch": 32, "rate": 2e-3, "dropout": 0.1}
+_SHAPE = ("width", "size", "standardise")
+_MOST_LOGIT = 10.0
+
+
+def class_means(network: LightCnn, sampler: SubjectSampler) -> Tensor:
+    """Where the classifiers start: each class's mean feature.
+
+    Taking off their common mean changes no probability. They are scaled to logits of at most 10.
+    """
+    with torch.no_grad():
+        parts = centre(sampler.images, sampler.size).split(32)
+        features = torch.cat([network(part.float()) for part in parts])
+    sums = features.new_zeros(sampler.classes, features.shape[1]).index_add_(0, sampler.labels, features)
+    means = sums / sampler.labels.bincount()[:, None]
+    means -= means.mean(dim=0)
+    length = means.norm(dim=1).mean().clamp_min(1e-12)
+    return means / length * (_MOST_LOGIT / length).clamp_max(1.0)
+
+
+class Softmax(NetworkEntrant):
+    """LightCNN-9 fine-tuned with one softmax classifier."""
+
+    task = "recognition"
+    terms: ClassVar[tuple[str, ...]] = ("softmax",)
+    by_domain: ClassVar[bool] = True
+    defaults = CdlSettings()
+    presets = {"paper": {}, "cpu": _CPU, "smoke": _SMOKE}
+    description = "grey crops in LightCNN's 128 px alignment, with values from 0 to 1 -> embeddings"
+    network: LightCnn
+
+    @classmethod
+    def implied(cls, changes: dict[str, Any]) -> dict[str, Any]:
+        """The starting weights decide the network's shape, whatever the preset."""
+        if not (init := changes.get("init")):
+            return {}
+        if Path(init).is_dir():
+            return {key: read_card(init).settings.get(key) for key in _SHAPE}
+        # The official weights also want the paper's gentle optimiser.
+        paper = (*_SHAPE, "optimiser", "rate", "schedule", "dropout", "distort")
+        return {key: getattr(cls.defaults, key) for key in paper}
+
+    @property
+    def inputs(self) -> list[str]:
+        if not self.settings.init:
+            return []
+        path = Path(self.settings.init)
+        path = path / weights.FILE_NAME if path.is_dir() else path
+        if not path.is_file():
+            raise BenchError(f"{path}: there is no such checkpoint.")
+        return [str(path)]
+
+    @property
+    def training_data(self) -> list[str]:
+        return ["protocol", *self._pretraining()]
+
+    def _pretraining(self) -> list[str]:
+        init = Path(self.settings.init)
+        if not self.settings.init:
+            return []
+        return read_card(init).training_data if init.is_dir() else [f"the pre-training of {init.name}"]
+
+    def build(self, state: weights.State) -> LightCnn:
+        return LightCnn(self.settings.width, self.settings.size, self.settings.standardise)
+
+    def _start(self) -> None:
+        seed_step(self.context.seed, -1)
+        self.network = self.build({})
+        for path in self.inputs:
+            weights.restore(self.network, read_checkpoint(Path(path)), path)
+        if not self.inputs:
+            self.context.notes.append(
+                "Trained from scratch. The paper's figures rest on pre-training on MS-Celeb-1M."
+            )
+
+    def trainer(self, training: Training) -> Trainer:
+        self._start()
+        s, device = self.settings, self.context.device
+        sampler = SubjectSampler(training.faces, s.size, s.per_subject, s.distort, self.by_domain, device)
+        start = class_means(self.network.to(device), sampler)
+        return Trainer(Supervised(self.network, start, self.terms, s), sampler, s, self.context)
+
+    def fit(self, training: Training) -> None:
+        self.trainer(training).run()
+
+    def crop(self, faces: Faces) -> tuple[NDArray[Any], Floats]:
+        return centre(wide_crops(faces, self.settings.size), self.settings.size).copy(), np.empty(0)
+
+
+class Pretrain(Softmax):
+    """LightCNN-9 trained on visible identities with the paper's recipe."""
+
+    by_domain = False
+    defaults = CdlSettings(rate=1e-3, final_rate=5e-5, per_subject=1)
+
+
+class Untuned(Pretrain):
+    """LightCNN-9, not fine-tuned. With no `init`, it learns from the gallery's domain alone."""
+
+    @property
+    def training_data(self) -> list[str]:
+        return self._pretraining() or ["protocol"]
+
+    def fit(self, training: Training) -> None:
+        if self.settings.init:
+            self._start()
+        else:
+            faces = training.faces.take(np.flatnonzero(training.faces.in_gallery))
+            super().fit(Training(faces, None, training.pairs, training.scheme))
+
+
+class Relevance(Softmax):
+    """A classifier for each domain, tied by the trace norm (Eq. 2)."""
+
+    terms = ("softmax", "trace")
+
+
+class Ranking(Softmax):
+    """Cross-modal ranking alone (Eq. 14)."""
+
+    terms = ("ranking",)
+
+
+class SoftmaxMmd(Softmax):
+    """Softmax and the maximum mean discrepancy between the domains."""
+
+    terms = ("softmax", "mmd")
+
+
+class SoftmaxCmd(Softmax):
+    """Softmax and the central moment discrepancy between the domains."""
+
+    terms = ("softmax", "cmd")
+
+
+class SoftmaxRanking(Softmax):
+    """Softmax and cross-modal ranking."""
+
+    terms = ("softmax", "ranking")
+
+
+class Cdl(Softmax):
+    """Coupled deep learning: the relevance constraint and cross-modal ranking (Eq. 16)."""
+
+    terms = ("softmax", "trace", "ranking")

@@ -1,0 +1,54 @@
+"""The loss terms of Wu et al. (2018), which the entrants combine."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+
+@torch.no_grad()
+def gamma(weights: Tensor, mu: float) -> tuple[Tensor, Tensor]:
+    """Γ⁻¹ and tr Γ for W = [W_N W_V] of (features, classes): Eqs. 7 and 10, in float64."""
+    wide = weights.double()
+    values, vectors = torch.linalg.eigh(wide @ wide.T)
+    roots = (values.clamp_min(0) + mu).sqrt()
+    return (vectors / roots) @ vectors.T, roots.sum()
+
+
+def trace_norm(weights: Tensor, inverse: Tensor, trace: Tensor) -> Tensor:
+    """Eq. 5's variational form of the trace norm. With Γ fixed, its gradient is Γ⁻¹W."""
+    wide = weights.double()
+    return (((inverse @ wide) * wide).sum() + trace).to(weights.dtype) / 2
+
+
+def semi_hard(features: Tensor, labels: Tensor, domains: Tensor, margin: float) -> tuple[Tensor, Tensor]:
+    """Eq. 15 for every (anchor, positive, negative): the mask, and Eq. 14's term.
+
+    The positive is of the other domain and the negative of the anchor's, in both directions.
+    """
+    unit = F.normalize(features, dim=1)
+    squared = 2 - 2 * unit @ unit.T
+    same_subject, same_domain = labels[:, None] == labels, domains[:, None] == domains
+    gap = squared[:, None, :] - squared[:, :, None]
+    roles = (same_subject & ~same_domain)[:, :, None] & (~same_subject & same_domain)[:, None, :]
+    return roles & (gap > 0) & (gap < margin), margin - gap
+
+
+def ranking(features: Tensor, labels: Tensor, domains: Tensor, margin: float) -> Tensor:
+    """Eq. 14 as the mean over the semi-hard triplets; 0 if there are none."""
+    mask, terms = semi_hard(features, labels, domains, margin)
+    return (terms * mask).sum() / mask.sum().clamp_min(1)
+
+
+def mmd(first: Tensor, second: Tensor) -> Tensor:
+    """The squared maximum mean discrepancy with a linear kernel: first moments only."""
+    return (first.mean(dim=0) - second.mean(dim=0)).square().sum()
+
+
+def cmd(first: Tensor, second: Tensor, moments: int = 5, span: float = 2.0) -> Tensor:
+    """Central moment discrepancy (Zellinger et al.), for values in an interval of `span`."""
+    a, b = first / span, second / span
+    total = (a.mean(dim=0) - b.mean(dim=0)).norm()
+    a, b = a - a.mean(dim=0), b - b.mean(dim=0)
+    for order in range(2, moments + 1):
+        total = total + (a.pow(order).mean(dim=0) - b.pow(order).mean(dim=0)).norm()
+    return total

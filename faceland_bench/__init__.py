@@ -1,0 +1,43 @@
+"""A benchmark for faces seen outside visible light. Names load when first used."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "BenchError": "errors",
+    "BenchWarning": "errors",
+    "Result": "scoring.result",
+    "check": "scoring.api",
+    "export": "scoring.export",
+    "import_dataset": "datasets.importing",
+    "load": "loading",
+    "run": "running.runner",
+    "score": "scoring.api",
+}
+__all__ = [*_HOMES, "metrics"]
+
+if TYPE_CHECKING:
+    from faceland_bench import metrics as metrics
+    from faceland_bench.datasets.importing import import_dataset as import_dataset
+    from faceland_bench.errors import BenchError as BenchError
+    from faceland_bench.errors import BenchWarning as BenchWarning
+    from faceland_bench.loading import load as load
+    from faceland_bench.running.runner import run as run
+    from faceland_bench.scoring.api import check as check
+    from faceland_bench.scoring.api import score as score
+    from faceland_bench.scoring.export import export as export
+    from faceland_bench.scoring.result import Result as Result
+
+
+def __getattr__(name: str) -> Any:
+    if name == "metrics":
+        return import_module(f"{__name__}.metrics")
+    if name in _HOMES:
+        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,94 @@
+"""Finding the manifest row that a submitted id means.
+
+An exact id wins. Otherwise ids and paths are compared without regard to slash direction, letter
+case or file extension, and one side may have folders in front that the other lacks. A name that
+fits two images fits none.
+"""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.metrics.arrays import Ints
+
+UNKNOWN = -1
+AMBIGUOUS = -2
+_MOST_FOLDERS = 32
+_EXTENSIONS = r"(\.(png|jpe?g|bmp|tiff?|p[pg]m|webp|npy|pts|ljson|json|feat|txt|mat))+(#\d+)?$"
+_RWTH_INFIX = r"\.(jpg|png)_lfb$"
+_CASIA_REPACKED = r"(^|/)(s\d)_(nir|vis)_(\d{5})_([^/ ]+?)(\.\w+ \d+)?$"
+_CASIA_CROPS = r"(^|/)(nir|vis)_128x128/"
+
+
+def loose(ids: pl.Series) -> pl.Series:
+    return (
+        ids.str.normalize("NFC")
+        .str.to_lowercase()
+        .str.replace_all(r"[\\/]+(\./)*", "/")
+        .str.replace(r"^\.?/", "")
+        .str.replace(_EXTENSIONS, "$3")
+        .str.replace(_RWTH_INFIX, "")
+        .str.replace(_CASIA_REPACKED, "$1$2/$3/$4/$5")
+        .str.replace(_CASIA_CROPS, "$1$2/")
+    )
+
+
+def _lookup(keys: pl.Series, table: pl.DataFrame) -> Ints:
+    joined = keys.to_frame("key").join(table, on="key", how="left", maintain_order="left")
+    return joined["row"].fill_null(UNKNOWN).to_numpy().astype(np.intp)
+
+
+def _distinct(table: pl.DataFrame) -> pl.DataFrame:
+    row = pl.col("row")
+    only = pl.when(row.min() == row.max()).then(row.min()).otherwise(AMBIGUOUS)
+    return table.group_by("key").agg(only.alias("row"))
+
+
+def _without_first_folder(table: pl.DataFrame) -> pl.DataFrame:
+    rest = pl.col("key").str.splitn("/", 2).struct[1]
+    return table.with_columns(key=rest).drop_nulls()
+
+
+class IdIndex:
+    def __init__(self, manifest: Manifest) -> None:
+        self._manifest = manifest
+        self._exact = pl.DataFrame({"key": manifest.ids, "row": np.arange(len(manifest))})
+
+    @cached_property
+    def _names(self) -> pl.DataFrame:
+        table = self._manifest.table
+        columns = [table[name] for name in ("id", "path") if name in table.columns]
+        names = pl.concat(self._exact.with_columns(key=loose(column)) for column in columns)
+        return names.filter(pl.col("key") != "")
+
+    @cached_property
+    def _whole(self) -> pl.DataFrame:
+        return _distinct(self._names)
+
+    @cached_property
+    def _tails(self) -> pl.DataFrame:
+        tails = [_without_first_folder(self._names)]
+        while not tails[-1].is_empty() and len(tails) < _MOST_FOLDERS:
+            tails.append(_without_first_folder(tails[-1]))
+        return _distinct(pl.concat(tails))
+
+    def rows(self, ids: pl.Series) -> Ints:
+        """Each id's row, or UNKNOWN, or AMBIGUOUS."""
+        if ids.equals(self._manifest.ids):
+            return np.arange(len(ids))
+        rows = _lookup(ids, self._exact)
+        places = np.flatnonzero(rows == UNKNOWN)
+        if places.size == 0:
+            return rows
+        open_ = pl.DataFrame({"key": loose(ids.gather(places)), "place": places})
+        for step in range(_MOST_FOLDERS):
+            found = _lookup(open_["key"], self._whole)
+            if step == 0 and (found == UNKNOWN).any():
+                found = np.where(found == UNKNOWN, _lookup(open_["key"], self._tails), found)
+            rows[open_["place"].to_numpy()] = found
+            open_ = _without_first_folder(open_.filter(found == UNKNOWN))
+            if open_.is_empty():
+                break
+        return rows

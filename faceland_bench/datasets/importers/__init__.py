@@ -1,0 +1,1 @@
+"""One module a dataset. Each has `read(source, **options) -> Imported`."""

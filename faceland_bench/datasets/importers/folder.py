@@ -1,0 +1,67 @@
+"""Anyone's own images, named by a pattern, with a starter protocol."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceland_bench import files, schemes
+from faceland_bench.datasets.importers import common, patterns
+from faceland_bench.datasets.manifest import Manifest
+
+
+def read(
+    source: Path,
+    pattern: str | Sequence[str] = (),
+    annotations: files.PathLike | None = None,
+    map: Sequence[str] = (),
+    modality: str = "thermal",
+    scheme: str | None = None,
+    point_order: str | None = None,
+    swap_xy: bool = False,
+    pts_origin: int = 1,
+) -> common.Imported:
+    every = [pattern] if isinstance(pattern, str) else pattern
+    table, points, report = patterns.read_tree(source, every, annotations, map, pts_origin)
+    if "modality" not in table.columns:
+        table = table.with_columns(modality=pl.lit(modality))
+    table = table.with_columns(pl.col("modality").replace("", modality))
+    kind = None
+    if points is not None:
+        points = patterns.rearranged(points, point_order, swap_xy)
+        kind = schemes.resolve(points.shape[1], scheme)
+        patterns.check_orientation(points, kind)
+    manifest = Manifest.of(table, points, folder=source)
+    return common.Imported(manifest, report, _starter(manifest, kind))
+
+
+def _where(modality: str) -> str:
+    return f"where = {{ modality = {json.dumps(modality, ensure_ascii=False)} }}\n"
+
+
+def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
+    """Landmarks if there are points, else recognition; visible images are the source or gallery."""
+    column = manifest.column("modality")
+    if manifest.points is not None:
+        column = column.filter(np.isfinite(manifest.points).any(axis=(1, 2)))
+    modalities = sorted(column.unique(), key=lambda name: (name not in ("visible", "photo"), name))
+    folds = min(5, manifest.subjects.n_unique() // (1 if scheme else 2))
+    split = f'rule = "partition"\nfolds = {folds}\n' if folds > 1 else 'rule = "none"\n'
+    test = '[test]\nmanifest = "manifest.csv"\n'
+    if scheme is None:
+        return (
+            f'task = "recognition"\nfolds = "own"\n\n{test}\n[split]\n{split}\n'
+            f"[gallery]\n{_where(modalities[0])}per_subject = 1\n\n[probes]\n{_where(modalities[-1])}"
+        )
+    target = "thermal" if "thermal" in modalities else modalities[-1]
+    text = (
+        f'task = "landmarks"\nfolds = "own"\nscheme = "{scheme.name}"\n'
+        f'normaliser = "{"pupils" if scheme.five else "diagonal"}"\n\n{test}{_where(target)}\n'
+        f"[split]\n{split}\n[box]\nmargin = {0.7 if scheme.count <= 5 else 0.2}\n"
+        f"jitter = {0.2 if scheme.five else 0.1}\n"
+    )
+    if "visible" in modalities and target != "visible":
+        text += f'\n[auxiliary]\n{_where("visible")}pairs = "random"\n'
+    return text

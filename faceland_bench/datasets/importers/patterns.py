@@ -1,0 +1,189 @@
+"""Reading fields out of file names, and attaching annotations to the files that matched."""
+
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceland_bench import files, schemes
+from faceland_bench.datasets.ids import IdIndex
+from faceland_bench.datasets.importers import common
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, some, warn
+from faceland_bench.formats import point_files
+from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.submission import Rows
+from faceland_bench.metrics.arrays import Floats
+
+_TOKEN = re.compile(r"(\{\w+(?::d)?\}|\*\*/|\*)")
+_WILDCARDS = {"*": "[^/]*?", "**/": "(?:.*/)?"}
+
+
+def to_regex(pattern: str) -> str:
+    """`{field}` is text within one name, `{field:d}` digits, `*` anything, `**/` any folders.
+
+    The pattern matches the end of a path without its extension. One that has `(?P<` in it is
+    taken as a regular expression.
+    """
+    if "(?P<" in pattern:
+        return pattern
+    text = pattern.replace("\\", "/")
+    if text.lower().endswith((*common.IMAGE_TYPES, *point_files.PARSERS, ".*")):
+        text = common.stem(text)
+    parts, seen = [], set()
+    for place, token in enumerate(_TOKEN.split(text)):
+        if place % 2 == 0:
+            parts.append(pl.escape_regex(token))
+        elif token in _WILDCARDS:
+            parts.append(_WILDCARDS[token])
+        else:
+            name, _, digits = token[1:-1].lower().partition(":")
+            body = r"\d+" if digits or name == "frame" else "[^/]+?"
+            parts.append(f"(?:{body})" if name in seen else f"(?P<{name}>{body})")
+            seen.add(name)
+    return f"(?i)(?:^|/)(?:{''.join(parts)})(?:\\.[a-z]+)??$"
+
+
+def fields(stems: pl.Series, pattern: str) -> pl.DataFrame:
+    """The fields of each path, null where the pattern does not match."""
+    try:
+        groups = stems.str.extract_groups(to_regex(pattern))
+    except pl.exceptions.PolarsError as error:
+        raise BenchError(f"the pattern '{pattern}' is not valid ({error}).") from error
+    if "subject" not in groups.struct.fields:
+        raise BenchError(f"the pattern '{pattern}' needs a {{subject}} field.")
+    return groups.struct.unnest().select(pl.exclude(r"^\d+$"))
+
+
+def _stems(names: Sequence[str]) -> pl.Series:
+    return pl.Series("id", names, pl.String).str.replace(r"\.[^./]*$", "")
+
+
+def _assignments(texts: Sequence[str], form: str) -> list[tuple[str, str]]:
+    if bad := [text for text in texts if "=" not in text]:
+        raise BenchError(f"expected {form}, found '{bad[0]}'.")
+    return [(text.partition("=")[0], text.partition("=")[2]) for text in texts]
+
+
+def _matched(stems: pl.Series, patterns: Sequence[str]) -> pl.DataFrame:
+    """Each path's fields under the first pattern that fits. `;field=value` adds a constant."""
+    parts = []
+    for entry in patterns:
+        pattern, *constants = entry.split(";")
+        table = fields(stems, pattern).with_columns(id=stems)
+        table = table.with_columns(**{k: pl.lit(v) for k, v in _assignments(constants, ";FIELD=VALUE")})
+        stems = stems.filter(table["subject"].is_null())
+        parts.append(table.filter(pl.col("subject").is_not_null()))
+    return pl.concat(parts, how="diagonal").fill_null("")
+
+
+def read_tree(
+    source: Path,
+    patterns: Sequence[str],
+    annotations: files.PathLike | None,
+    renames: Sequence[str],
+    pts_origin: int,
+) -> tuple[pl.DataFrame, Floats | None, list[str]]:
+    """The table, the points and a report. Without images, the annotations are the rows."""
+    names = files.walk(source)
+    pictures = common.images_in(names)
+    marks = _annotations(source, names, pictures, annotations, pts_origin)
+    if not pictures and marks is None:
+        raise BenchError("holds no images and no annotation files.")
+    if pictures:
+        listing = pl.DataFrame({"id": _stems(pictures), "path": pictures})
+    else:
+        assert marks is not None
+        bare = marks.ids.str.replace_all("\\", "/", literal=True)
+        types = "|".join(kind[1:] for kind in common.IMAGE_TYPES)
+        listing = bare.str.replace(rf"(?i)\.({types})$", "").to_frame("id")
+    if not patterns:
+        raise BenchError(
+            f"say how its names are built, with --pattern. They look like {some(listing['id'], 3)}; "
+            "a pattern looks like '{subject}/{modality}_{frame}.png'."
+        )
+    matched = _matched(listing["id"].unique(maintain_order=True), patterns)
+    table = listing.join(matched, on="id", maintain_order="left")
+    if table.is_empty():
+        raise BenchError(f"no file fits the pattern. Names look like {some(listing['id'], 3)}.")
+    for target, new in _assignments(renames, "FIELD:OLD=NEW"):
+        field, _, old = target.partition(":")
+        if field not in table.columns:
+            raise BenchError(f"--map names the field '{field}', which no pattern has.")
+        same = pl.col(field).str.to_lowercase() == old.lower()
+        table = table.with_columns(pl.when(same).then(pl.lit(new)).otherwise(field).alias(field))
+    report = [f"{len(table):,} of {len(listing):,} files match. The first reads as:"]
+    report.append("  " + ", ".join(f"{key}={value}" for key, value in table.row(0, named=True).items()))
+    if len(table) < len(listing):
+        left = listing.join(matched, on="id", how="anti")["id"]
+        warn(f"{len(left):,} files fit no pattern and are left out (first: {some(left)}).")
+    return table, None if marks is None else _attach(table, marks, report), report
+
+
+def _annotations(
+    source: Path, names: list[str], pictures: list[str], given: files.PathLike | None, origin: int
+) -> Rows | None:
+    if given is not None:
+        parts = read_submission(given, "landmarks", pts_origin=origin).parts
+        if None not in parts:
+            raise BenchError(f"{given}: annotations must not be divided into folds.")
+        return parts[None]
+    if pictures:  # a .txt or .json is an annotation only beside an image of the same name
+        loose_types = (".txt", ".json", ".dat", ".feat")
+        stems = set(_stems(pictures)) if any(n.lower().endswith(loose_types) for n in names) else ()
+        names = [n for n in names if not n.lower().endswith(loose_types) or common.stem(n) in stems]
+    if not (chosen := point_files.best_format(names)):
+        return None
+    return Rows(_stems(chosen), point_files.read_many(source, chosen, origin)).as_shapes()
+
+
+def _attach(table: pl.DataFrame, marks: Rows, report: list[str]) -> Floats:
+    """Annotations find their images by id; a folder of their own in front does not matter."""
+    index = IdIndex(Manifest(table, None, None, Path()))
+    rows = index.rows(marks.ids)
+    for other in (r"^[^/]*/", r"^.*/"):
+        if (rows < 0).all():
+            rows = index.rows(marks.ids.str.replace_all("\\", "/", literal=True).str.replace(other, ""))
+    if (rows < 0).all():
+        raise BenchError(
+            f"no annotation ({some(marks.ids)}) names one image ({some(table['id'])}). "
+            "They must have the same names."
+        )
+    if (rows < 0).any():
+        stray = marks.ids.filter(rows < 0)
+        warn(f"{len(stray):,} annotations name no one image and are left out (first: {some(stray)}).")
+    if (counts := np.bincount(rows[rows >= 0])).max() > 1:
+        raise BenchError(f"{table['id'][int(counts.argmax())]} has several annotations.")
+    points = np.full((len(table), *marks.values.shape[1:]), np.nan)
+    points[rows[rows >= 0]] = marks.values[rows >= 0]
+    report.append(f"{np.count_nonzero(counts):,} have {points.shape[1]} points.")
+    return points
+
+
+def check_orientation(points: Floats, scheme: schemes.Scheme) -> None:
+    """Refuse labels whose left is the subject's, or whose x and y are swapped."""
+    if not scheme.five:
+        return
+    five = scheme.to_five(points[:: max(1, len(points) // 2000)])
+    five = five[np.isfinite(five).all(axis=(1, 2))]
+    for name, (left, right) in {"eyes": (0, 1), "mouth corners": (3, 4)}.items():
+        across = five[:, right] - five[:, left]
+        if len(five) and np.mean(across[:, 0] > abs(across[:, 1])) < 0.1:
+            raise BenchError(
+                f"the {name} do not run from image-left to image-right. If left means the "
+                "subject's, pass --point-order 1,0,2,4,3; if the files are (y, x), --swap-xy."
+            )
+
+
+def rearranged(points: Floats, order: str | None, swap_xy: bool) -> Floats:
+    """The user's own word on their files: which points to take, and which axis comes first."""
+    if order:
+        try:
+            points = points[:, [int(index) for index in order.split(",")]]
+        except (ValueError, IndexError) as error:
+            raise BenchError(
+                f"--point-order takes indices from 0 to {points.shape[1] - 1}, such as 1,0,2,4,3."
+            ) from error
+    return points[..., ::-1] if swap_xy else points

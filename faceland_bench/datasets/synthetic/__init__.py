@@ -1,0 +1,1 @@
+"""A seeded dataset of drawn faces. No real person is in it."""

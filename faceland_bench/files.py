@@ -1,0 +1,103 @@
+"""Bounded reads and atomic writes."""
+
+import hashlib
+import os
+import shutil
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from faceland_bench.errors import BenchError
+
+PathLike = str | os.PathLike[str]
+MAX_BYTES = 1 << 30
+
+
+def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
+    try:
+        with open(path, "rb", buffering=0) as file:
+            check_size(path, os.fstat(file.fileno()).st_size, limit)
+            return file.readall()
+    except OSError as error:
+        raise BenchError(f"{path}: cannot be read ({error.strerror}).") from error
+
+
+def check_size(path: PathLike, size: int, limit: int = MAX_BYTES) -> None:
+    if size > limit:
+        raise BenchError(f"{path}: holds {size:,} bytes, over the limit of {limit:,} for one file.")
+
+
+def decode(data: bytes, path: PathLike) -> str:
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise BenchError(
+            f"{path}: is not UTF-8 text (byte {error.start:,}); it may be UTF-16, a Windows "
+            "encoding or a binary file. Save it as UTF-8 (in Excel: CSV UTF-8)."
+        ) from error
+
+
+def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:
+    return decode(read_bytes(path, limit), path)
+
+
+def walk(folder: PathLike) -> list[str]:
+    """Every visible file below `folder`, as sorted relative paths with forward slashes."""
+    if not os.path.isdir(folder):
+        raise BenchError(f"{folder}: is not a folder. Unpack an archive before using it.")
+    found = []
+    seen = set()
+    for parent, folders, names in os.walk(folder, followlinks=True):
+        if (real := os.path.realpath(parent)) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        prefix = (Path(parent).relative_to(folder).as_posix() + "/").removeprefix("./")
+        found += [prefix + name for name in names if not name.startswith(".")]
+    return sorted(found)
+
+
+def _beside(path: Path) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    return path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
+
+
+@contextmanager
+def atomic(path: PathLike) -> Iterator[Path]:
+    """Yield a scratch path that replaces `path` only if the block succeeds."""
+    scratch = _beside(Path(path))
+    try:
+        yield scratch
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)
+
+
+def write(path: PathLike, content: str | bytes) -> None:
+    with atomic(path) as scratch:
+        scratch.write_bytes(content.encode() if isinstance(content, str) else content)
+
+
+@contextmanager
+def staged(folder: PathLike) -> Iterator[Path]:
+    """Yield a scratch folder whose files move into `folder` only if the block succeeds.
+
+    Other files in `folder` are left alone.
+    """
+    target = Path(folder).absolute()
+    scratch = _beside(target / "stage")
+    scratch.mkdir()
+    try:
+        yield scratch
+        for name in walk(scratch):
+            (target / name).parent.mkdir(parents=True, exist_ok=True)
+            (scratch / name).replace(target / name)
+    finally:
+        shutil.rmtree(scratch)
+
+
+def sha256(path: PathLike) -> str:
+    with open(path, "rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

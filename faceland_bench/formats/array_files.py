@@ -1,0 +1,163 @@
+"""Submissions as named arrays: `.npz`, `.mat`, and `.npy` with a list of ids."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from numpy.typing import NDArray
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.submission import (
+    ID_NAMES,
+    MAX_NUMBERS,
+    POINT_NAMES,
+    VECTOR_NAMES,
+    Declared,
+    Parts,
+    Rows,
+    Submission,
+    declared,
+    fold_number,
+    text_ids,
+)
+from faceland_bench.metrics.arrays import numeric
+
+MAX_INFLATION = 200
+_SMALL = 1 << 26
+
+
+@contextmanager
+def _parsing(kind: str) -> Iterator[None]:
+    """The binary parsers raise all manner of errors on a damaged file."""
+    try:
+        yield
+    except BenchError:
+        raise
+    except Exception as error:
+        if "pickle" in str(error) or "Python objects" in str(error):
+            raise BenchError(
+                f"holds pickled objects, or is no {kind} file; pickles are never loaded. Save "
+                "plain arrays, with ids as text: np.array(ids, dtype=str)."
+            ) from error
+        raise BenchError(f"is not a readable {kind} file ({str(error)[:200]}).") from error
+
+
+def _check_inflation(path: Path, size: int) -> None:
+    if size > min(files.MAX_BYTES, max(_SMALL, MAX_INFLATION * path.stat().st_size)):
+        raise BenchError(
+            f"inflates to {size:,} bytes. The limits are {files.MAX_BYTES:,} bytes and "
+            f"{MAX_INFLATION} times the file's size; give one file a fold, uncompressed."
+        )
+
+
+def load_npy(path: Path) -> NDArray[Any]:
+    with _parsing(".npy"):
+        files.check_size(path, path.stat().st_size)
+        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+        return np.array(array)
+
+
+def load_npz(path: Path) -> dict[str, NDArray[Any]]:
+    with _parsing(".npz"), zipfile.ZipFile(path) as archive:
+        _check_inflation(path, sum(entry.file_size for entry in archive.infolist()))
+        arrays = {
+            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
+            for name in archive.namelist()
+        }
+        if any(array.size > MAX_NUMBERS or not array.itemsize for array in arrays.values()):
+            raise BenchError(f"has an array that is empty or over {MAX_NUMBERS:,} items.")
+    return arrays
+
+
+def read_npz(path: Path) -> Submission:
+    with _parsing(".npz"):
+        return from_arrays(load_npz(path))
+
+
+def read_mat(path: Path) -> Submission:
+    from scipy.io import loadmat, whosmat
+
+    with _parsing("MATLAB (-v7 or older)"):
+        _check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
+        content = loadmat(path, squeeze_me=True)
+        arrays = {key: np.asarray(value) for key, value in content.items() if key[:2] != "__"}
+        return from_arrays(arrays)
+
+
+def read_npy(path: Path, ids: Path | None) -> Submission:
+    beside = [path.with_name(n) for n in (f"{path.stem}_ids.txt", f"{path.stem}.txt", "ids.txt")]
+    ids = ids or next((name for name in beside if name.is_file()), None)
+    if ids is None:
+        raise BenchError(
+            "has no ids, and rows are never paired by position. Pass a text file with one id a "
+            f"line as --ids, or save it as {beside[0].name}."
+        )
+    values = load_npy(path)
+    if ids.suffix.lower() == ".npy":
+        return from_arrays({"ids": load_npy(ids), "values": values})
+    lines = [line.strip() for line in files.read_text(ids).splitlines() if line.strip()]
+    if lines and lines[0].lower() in ID_NAMES and len(lines) - 1 in values.shape[:1]:
+        del lines[0]
+    return from_arrays({"ids": lines, "values": values})
+
+
+def from_arrays(arrays: Mapping[str, Any]) -> Submission:
+    """`ids` and values, or `scores`, `probe_ids` and `gallery_ids`; `_1`, `_2`, … mark folds."""
+    about, folds = {}, dict[int | None, dict[str, Any]]()
+    for key, array in arrays.items():
+        if key in Declared.__struct_fields__ and (key != "name" or np.ndim(array) == 0):
+            about[key] = np.asarray(array).tolist()
+        elif numbered := re.fullmatch(r"(.+)_(\d+)", key):
+            folds.setdefault(fold_number(numbered[2]), {})[numbered[1].lower()] = array
+        else:
+            folds.setdefault(None, {})[key.lower()] = array
+    shared = folds.pop(None, {})
+    parts: Parts = {fold: _rows(shared | own) for fold, own in folds.items()}
+    return Submission(parts or {None: _rows(shared)}, declared(about))
+
+
+def _rows(arrays: dict[str, Any]) -> Rows:
+    if {"probe_ids", "gallery_ids"} <= arrays.keys():
+        ids, gallery = text_ids(arrays.pop("probe_ids")), text_ids(arrays.pop("gallery_ids"))
+        values = _values(arrays, ("scores", "distances"), len(ids))
+        if values.shape != (len(ids), len(gallery)):
+            raise BenchError(
+                f"expected {len(ids):,} probes × {len(gallery):,} gallery images, "
+                f"found scores of {values.shape}."
+            )
+        return Rows(ids, -values.astype(float) if "distances" in arrays else values, gallery)
+    key = next((name for name in ID_NAMES if name in arrays), None)
+    if key is None:
+        raise BenchError(f"expected an array named 'ids', found {some(arrays, 8) or 'none'}.")
+    ids = text_ids(arrays.pop(key))
+    return Rows(ids, _values(arrays, (*POINT_NAMES, *VECTOR_NAMES), len(ids)))
+
+
+def _values(arrays: dict[str, Any], names: tuple[str, ...], count: int) -> NDArray[Any]:
+    keys = [name for name in names if name in arrays] or list(arrays)
+    if len(keys) != 1:
+        raise BenchError(
+            "expected one array named 'points', 'embeddings' or 'scores' beside the ids, "
+            f"found {some(keys, 8) or 'none'}."
+        )
+    if keys == ["scores"] and "scores" not in names:
+        raise BenchError("has 'scores', so it needs both 'probe_ids' and 'gallery_ids'.")
+    values = numeric(arrays[keys[0]], f"'{keys[0]}'")
+    by_column = values.ndim == 2 and len(values) != count and values.shape[1] == count
+    return values.T if by_column else values
+
+
+def write_npz(path: files.PathLike, submission: Submission) -> None:
+    arrays = msgspec.to_builtins(submission.declared)
+    for fold, rows in submission.parts.items():
+        mark = "" if fold is None else f"_{fold}"
+        arrays[f"ids{mark}"] = np.array(rows.ids.to_list(), dtype=str)
+        arrays[f"embeddings{mark}"] = rows.values
+    with files.atomic(path) as scratch:
+        np.savez(scratch, **arrays)

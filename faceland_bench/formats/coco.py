@@ -1,0 +1,61 @@
+"""COCO keypoints: annotation files, and results lists as mmpose writes them."""
+
+from collections.abc import Mapping
+
+import msgspec
+import numpy as np
+
+from faceland_bench.errors import BenchError
+from faceland_bench.formats.json_text import decode
+from faceland_bench.formats.submission import Rows, numbered_faces, stack
+
+
+class _Image(msgspec.Struct):
+    id: int | str
+    file_name: str
+
+
+class _Face(msgspec.Struct):
+    image_id: int | str
+    keypoints: list[float | list[float | None] | None] | None
+
+
+class _Images(msgspec.Struct):
+    images: list[_Image]
+
+
+class _Annotations(_Images):
+    annotations: list[_Face]
+
+
+def read_annotations(data: bytes) -> Rows:
+    """A point with visibility 0 at the origin is unlabelled, and becomes NaN."""
+    content = decode(data, _Annotations)
+    rows = _rows(content.annotations, {image.id: image.file_name for image in content.images})
+    if rows.values.size and rows.values.shape[-1] == 3:
+        rows.values[(rows.values == 0).all(axis=-1)] = np.nan
+    return rows
+
+
+def read_results(data: bytes, annotations: bytes | None) -> Rows:
+    faces = decode(data, list[_Face])
+    if annotations:
+        return _rows(faces, {i.id: i.file_name for i in decode(annotations, _Images).images})
+    if any(isinstance(face.image_id, int) for face in faces):
+        raise BenchError(
+            "is a COCO results list, which numbers its images but does not name them. "
+            "Pass the COCO annotation file with --ids."
+        )
+    return _rows(faces, {face.image_id: str(face.image_id) for face in faces})
+
+
+def _rows(faces: list[_Face], names: Mapping[int | str, str]) -> Rows:
+    if absent := [face.image_id for face in faces if face.image_id not in names]:
+        raise BenchError(f"image_id {absent[0]} is not in the annotation file's images.")
+    images = [names[face.image_id] for face in faces]
+    values = stack(images, [face.keypoints for face in faces])
+    if values.ndim == 2:
+        if values.shape[1] % 3:
+            raise BenchError(f"COCO keypoints come in triples, but a face has {values.shape[1]}.")
+        values = values.reshape(len(values), values.shape[1] // 3, 3)
+    return numbered_faces(images, values)

@@ -1,0 +1,75 @@
+"""Submissions as tables: points, embeddings or a score matrix, one image a row."""
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+
+from faceland_bench.errors import BenchError
+from faceland_bench.formats.submission import ID_NAMES, Rows, Submission, by_fold, text_ids
+from faceland_bench.formats.tables import Table, open_table, point_columns
+
+_PROBE_NAMES = ("probe", "probe_id", "probes", "probe_ids")
+_NUMBER = re.compile(r"[_+]?(\d+[.,]?\d*|[.,]\d+)(e[_+]?\d+)?|nan|_?inf")  # "-" has become "_"
+
+
+def id_place(table: Table) -> int:
+    """The id column: the best-named one, or else an unnamed first column."""
+    name = next((name for name in (*_PROBE_NAMES, *ID_NAMES) if name in table.names), None)
+    if name is None and table.names[0]:
+        raise BenchError(f"{table.path}: the header has no 'id' column.")
+    return table.place(name) if name else 0
+
+
+def has_points(names: list[str]) -> bool:
+    return any(re.fullmatch(r"x_?[01]", name) for name in names)
+
+
+def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Rows, pl.Series | None]:
+    text = {"id": ids} | ({"fold": table.place("fold")} if "fold" in table.names else {})
+    cells = table.read(text, numbers)
+    return Rows(cells.text["id"], cells.numbers), cells.text.get_column("fold", default=None)
+
+
+def read_points(path: Path) -> Submission:
+    table = open_table(path, has_points, "id,x0,y0,x1,y1,…")
+    return Submission(by_fold(*_read(table, id_place(table), point_columns(table))))
+
+
+def _counts_up(names: list[str]) -> bool:
+    """Whether the names are e0, e1, e2, … or the like."""
+    first = re.fullmatch(r"(.*?)0*([01])", names[0]) if names else None
+    return first is not None and all(
+        re.fullmatch(f"{re.escape(first[1])}0*{int(first[2]) + place}", name)
+        for place, name in enumerate(names)
+    )
+
+
+def _is_header(names: list[str]) -> bool:
+    named = {*ID_NAMES, *_PROBE_NAMES} & set(names[:3])
+    return len(names) > 2 and bool(named or (names[0] == "" and all(names[1:3])))
+
+
+def _is_data(names: list[str]) -> bool:
+    return len(names) > 2 and not _is_header(names) and all(map(_NUMBER.fullmatch, names[1:]))
+
+
+def read_vectors(path: Path) -> Submission:
+    """Embeddings if the columns are numbered in order, and else a matrix with gallery ids."""
+    expected = "'id' and the features, or 'probe' and the gallery's ids"
+    table = open_table(path, _is_header, expected, _is_data)
+    if not any(table.names):
+        return Submission({None: _read(table, 0, list(range(1, len(table.names))))[0]})
+    ids = id_place(table)
+    labels = ("", "fold", "subject", "modality", *ID_NAMES)
+    numbers = [i for i, name in enumerate(table.names) if i != ids and name not in labels]
+    rows, folds = _read(table, ids, numbers)
+    gallery = text_ids([table.header[place] for place in numbers])
+    if (
+        table.names[ids] in _PROBE_NAMES
+        or not _counts_up([table.names[place] for place in numbers])
+        or set(gallery) == set(rows.ids)
+    ):
+        rows = replace(rows, gallery_ids=gallery)
+    return Submission(by_fold(rows, folds))

@@ -1,0 +1,129 @@
+"""Submissions in JSON: `preds.json`, a bare id map, a list of records, or JSON Lines."""
+
+import codecs
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+from msgspec import Raw
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError, located, some, warn
+from faceland_bench.formats import coco, point_files
+from faceland_bench.formats.json_text import decode, members, to_array
+from faceland_bench.formats.submission import (
+    ID_NAMES,
+    POINT_NAMES,
+    VECTOR_NAMES,
+    Declared,
+    Parts,
+    Rows,
+    Submission,
+    by_fold,
+    declared,
+    fold_number,
+    text_ids,
+)
+
+_BODIES = ("folds", "predictions", "embeddings")
+
+
+def read_bytes(path: Path) -> bytes:
+    return files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+
+
+def read_json(path: Path, images: Path | None = None) -> Submission:
+    """`images` is the COCO annotation file that names the images of a COCO results list."""
+    data = read_bytes(path)
+    if re.match(rb"\s*\[", data):
+        records = decode(data, list[Raw])
+        if records and {"image_id", "keypoints"} <= decode(records[0], dict[str, Raw]).keys():
+            return Submission({None: coco.read_results(data, images and read_bytes(images))})
+        return Submission(_records(records))
+    top = members(data)
+    if {"images", "annotations"} <= top.keys():
+        return Submission({None: coco.read_annotations(data)})
+    if "version" in top and top.keys() & {"groups", "landmarks"}:
+        return Submission({None: Rows(text_ids([path.stem]), np.array([point_files.ljson(data)]))})
+    body = body_key(top)
+    if body is None:
+        return Submission({None: _rows(top)})
+    about = declared({key: decode(top[key]) for key in top.keys() & set(Declared.__struct_fields__)})
+    if body != "folds":
+        return Submission({None: _rows(members(top[body]))}, about)
+    parts: Parts = {}
+    for key, fold in members(top["folds"]).items():
+        if fold_number(key) in parts:
+            raise BenchError(f"fold {fold_number(key)} is given twice.")
+        with located(f"fold {key}"):
+            parts[fold_number(key)] = _rows(members(fold))
+    return Submission(parts, about)
+
+
+def body_key(top: Iterable[Any]) -> str | None:
+    """Which key holds the predictions, or None for a bare id map."""
+    bodies = [key for key in _BODIES if key in top]
+    if len(bodies) > 1:
+        raise BenchError(f"has both '{bodies[0]}' and '{bodies[1]}'; give one of them.")
+    if bodies and (other := [k for k in top if k not in (*bodies, *Declared.__struct_fields__)]):
+        warn(f"The submission's keys {some(other, 5)} mean nothing here and are ignored.")
+    return bodies[0] if bodies else None
+
+
+def _rows(items: dict[str, Raw]) -> Rows:
+    if {"scores", "probe_ids", "gallery_ids"} <= items.keys():
+        probes, gallery = (decode(items[k], list[str | int]) for k in ("probe_ids", "gallery_ids"))
+        rows = decode(items["scores"], list[Raw])
+        names = [f"row {number + 1}" for number in range(len(rows))]
+        return Rows(text_ids(probes), to_array(names, rows), text_ids(gallery))
+    ids, values = list(items), list(items.values())
+    return Rows(text_ids(ids), to_array(ids, values))
+
+
+def read_json_lines(path: Path) -> Submission:
+    lines = []
+    for number, line in enumerate(read_bytes(path).splitlines(), 1):
+        if line.strip():
+            try:
+                lines.append(decode(line, Raw))
+            except BenchError as error:
+                raise BenchError(f"line {number}: {error}") from error
+    return Submission(_records(lines))
+
+
+def _records(records: list[Raw]) -> Parts:
+    if not records:
+        raise BenchError("holds no predictions.")
+    keys = decode(records[0], dict[str, Raw])
+    id_key = next((key for key in ID_NAMES if key in keys and key != "ids"), None)
+    value_key = next((key for key in (*POINT_NAMES, *VECTOR_NAMES) if key in keys), None)
+    if id_key is None or value_key is None:
+        raise BenchError(
+            f"expected records with 'id' and 'points' or 'embedding', found {some(keys, 8)}."
+        )
+    fields: list[Any] = [("id", str | int), ("value", Raw), ("fold", str | int | None, None)]
+    record = msgspec.defstruct("Record", fields, rename={"id": id_key, "value": value_key}, gc=False)
+    found = decode(b"[%b]" % b",".join(records), list[record])  # type: ignore[valid-type]
+    ids = text_ids([item.id for item in found])
+    folds = [item.fold for item in found]
+    rows = Rows(ids, to_array(ids.to_list(), [item.value for item in found]))
+    return by_fold(rows, None if set(folds) == {None} else text_ids(folds))
+
+
+def write_json(path: files.PathLike, submission: Submission) -> None:
+    """Write `preds.json`. A row with any NaN becomes null."""
+
+    def body(rows: Rows) -> dict[str, Any]:
+        found = np.isfinite(rows.values.reshape(len(rows.ids), -1)).all(axis=1)
+        items = zip(rows.ids, rows.values.tolist(), found, strict=True)
+        return {name: values if detected else None for name, values, detected in items}
+
+    content = msgspec.to_builtins(submission.declared)
+    if None in submission.parts:
+        content["predictions"] = body(submission.parts[None])
+    else:
+        content["folds"] = {str(fold): body(rows) for fold, rows in submission.parts.items()}
+    files.write(path, msgspec.json.encode(content) + b"\n")

@@ -1,0 +1,142 @@
+"""From a path, a `{fold}` pattern or in-memory data to a Submission."""
+
+import glob
+import hashlib
+import os
+import re
+from collections.abc import Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError, located
+from faceland_bench.formats import array_files, csv_files, json_files, point_files
+from faceland_bench.formats.submission import (
+    Declared,
+    Parts,
+    Rows,
+    Submission,
+    Task,
+    declared,
+    fold_number,
+    stack,
+    text_ids,
+)
+from faceland_bench.metrics.arrays import plain
+
+TABLES = (".csv", ".tsv", ".txt")
+
+
+def read_submission(
+    source: Any, task: Task, ids: files.PathLike | None = None, pts_origin: int = 1
+) -> Submission:
+    """Read any supported format. Points come out as (faces, points, 2), the rest as matrices."""
+    is_path = isinstance(source, str | os.PathLike)
+    name = os.fspath(source) if is_path else getattr(source, "source", "the submission")
+    with located(name):
+        if not is_path:
+            found = source if isinstance(source, Submission) else _from_memory(source)
+        elif "{fold}" in name:
+            found = _read_each_fold(name, task, ids, pts_origin)
+        else:
+            found = _read_path(Path(name), task, ids, pts_origin)
+        if not found.parts:
+            raise BenchError("holds no predictions.")
+        shaped = Rows.as_shapes if task == "landmarks" else Rows.as_vectors
+        parts = {fold: shaped(rows) for fold, rows in found.parts.items()}
+    return Submission(parts, found.declared, name, found.sha256 or _digest(parts))
+
+
+def _read_path(path: Path, task: Task, ids: files.PathLike | None, pts_origin: int) -> Submission:
+    if path.is_dir():
+        return Submission({None: point_files.read_files(path, files.walk(path), pts_origin)})
+    if not path.is_file():
+        raise BenchError("there is no such file.")
+    files.check_size(path, path.stat().st_size)
+    kind, id_file = path.suffix.lower(), None if ids is None else Path(ids)
+    if kind == ".json":
+        found = json_files.read_json(path, id_file)
+    elif kind in (".jsonl", ".ndjson"):
+        found = json_files.read_json_lines(path)
+    elif kind in TABLES:
+        found = (csv_files.read_points if task == "landmarks" else csv_files.read_vectors)(path)
+    elif kind == ".npz":
+        found = array_files.read_npz(path)
+    elif kind == ".npy":
+        found = array_files.read_npy(path, id_file)
+    elif kind == ".mat":
+        found = array_files.read_mat(path)
+    elif kind == ".xml":
+        from faceland_bench.formats.dlib_xml import read_dlib
+
+        found = read_dlib(path)
+    elif kind in point_files.PARSERS:
+        found = Submission({None: point_files.read_files(path.parent, [path.name], pts_origin)})
+    else:
+        raise BenchError(
+            f"'{kind}' is not a format read here. Use .json, .jsonl, .csv, .npz, .npy, .mat, "
+            ".xml, or a folder of .pts, .ljson or .feat files."
+        )
+    return replace(found, sha256=files.sha256(path))
+
+
+def _read_each_fold(
+    pattern: str, task: Task, ids: files.PathLike | None, pts_origin: int
+) -> Submission:
+    pieces = os.path.normpath(pattern).split("{fold}")
+    numbered = re.compile(r"(\d+)".join(map(re.escape, pieces)))
+    found: dict[int, Submission] = {}
+    for name in sorted(glob.glob("[0-9]*".join(map(glob.escape, pieces)))):
+        if (match := numbered.fullmatch(name)) and len(set(match.groups())) == 1:
+            fold = fold_number(match[1])
+            own_ids = None if ids is None else os.fspath(ids).replace("{fold}", match[1])
+            if fold in found:
+                raise BenchError(f"matches two files for fold {fold}.")
+            found[fold] = entry = read_submission(name, task, own_ids, pts_origin)
+            if entry.declared.trained_on_fold not in (None, fold):
+                raise BenchError(f"{name} says it was trained on another fold than {fold}.")
+            if not entry.parts.keys() & {None, fold}:
+                raise BenchError(f"{name} holds other folds than {fold}.")
+    if not found:
+        raise BenchError("matches no file; {fold} stands for 1, 2, 3, …")
+    abouts = [entry.declared for entry in found.values()]
+    if any((a.scheme, a.training_data) != (abouts[0].scheme, abouts[0].training_data) for a in abouts):
+        raise BenchError("the files declare different schemes or training data.")
+    about = Declared(abouts[0].name, abouts[0].training_data, None, abouts[0].url, abouts[0].scheme)
+    parts: Parts = {n: found[n].parts.get(n) or found[n].parts[None] for n in sorted(found)}
+    digests = "".join(found[fold].sha256 for fold in sorted(found))
+    return Submission(parts, about, sha256=hashlib.sha256(digests.encode()).hexdigest())
+
+
+def _from_memory(data: Any) -> Submission:
+    if isinstance(data, tuple) and len(data) == 2:
+        return array_files.from_arrays({"ids": data[0], "values": data[1]})
+    if not isinstance(data, Mapping):
+        raise BenchError(
+            "expected a path, a mapping from id to values, or (ids, values); rows are never "
+            f"paired by position. Found {type(data).__name__}."
+        )
+    if any(re.fullmatch(r"(probe_)?ids(_\d+)?", str(key)) for key in data):
+        return array_files.from_arrays(data)
+    body = json_files.body_key(data)
+    if body is None:
+        ids = text_ids(list(data))
+        items = [plain(item) if hasattr(item, "detach") else item for item in data.values()]
+        return Submission({None: Rows(ids, stack(ids.to_list(), items))})
+    about = declared({key: data[key] for key in Declared.__struct_fields__ if key in data})
+    if body != "folds":
+        return Submission(_from_memory(data[body]).parts, about)
+    folds = data["folds"].items()
+    return Submission({fold_number(n): _from_memory(rows).parts[None] for n, rows in folds}, about)
+
+
+def _digest(parts: Parts) -> str:
+    """A hash of the content, for submissions that are not one file."""
+    digest = hashlib.sha256()
+    for fold, rows in parts.items():
+        digest.update(f"{fold}\n{rows.ids.str.join(chr(10)).item()}".encode())
+        digest.update(np.ascontiguousarray(rows.values).reshape(-1).data)
+    return digest.hexdigest()

@@ -1,0 +1,40 @@
+"""Turning what callers pass (lists, arrays, tensors) into plain arrays."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from faceland_bench.errors import BenchError
+
+Floats = NDArray[np.float64]
+Ints = NDArray[np.intp]
+
+
+def plain(values: Any) -> NDArray[Any]:
+    """An array from anything array-like, torch tensors on any device included."""
+    if hasattr(values, "detach"):
+        values = values.detach().cpu()
+        if values.is_floating_point() and values.element_size() < 4:
+            values = values.float()
+    return np.asarray(values)
+
+
+def numeric(values: Any, what: str) -> NDArray[Any]:
+    try:
+        array = plain(values)
+        if array.dtype.kind == "O":
+            array = array.astype(np.float64)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise BenchError(f"{what} must be a regular array of numbers ({error}).") from error
+    if array.dtype.kind not in "biuf":
+        raise BenchError(f"{what} must be real numbers, found {array.dtype}.")
+    return array
+
+
+def shared_codes(first: Any, second: Any) -> tuple[Ints, Ints]:
+    """Number two lists of labels so that equal labels get equal numbers."""
+    a, b = plain(first).ravel(), plain(second).ravel()
+    both = np.concatenate([a, b])
+    codes = np.unique(both.astype(str) if both.dtype.kind == "O" else both, return_inverse=True)[1]
+    return codes[: len(a)], codes[len(a) :]

@@ -1,0 +1,1 @@
+"""From a protocol file and a manifest to folds and boxes."""

@@ -1,0 +1,23 @@
+"""The region that a landmark model is shown. A box is (left, top, right, bottom)."""
+
+import numpy as np
+
+from faceland_bench import seeding
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.protocol.spec import Box
+
+
+def around(points: Floats, margin: float) -> Floats:
+    """The points' bounds, with `margin` of the width and height added on each side."""
+    low, high = points.min(axis=-2), points.max(axis=-2)
+    return np.concatenate([low - margin * (high - low), high + margin * (high - low)], axis=-1)
+
+
+def frozen_jitter(ids: list[str], seed: object) -> Floats:
+    """For each image, four numbers in [-1, 1) that depend on its id alone."""
+    return 2 * seeding.uniforms(ids, seed, "box")[:, :4] - 1
+
+
+def describe(rule: Box) -> str:
+    base = "manifest" if rule.source == "manifest" else f"points+{rule.margin:g}"
+    return f"{base}~{rule.jitter:g}" if rule.jitter else base

@@ -1,0 +1,62 @@
+"""Which rows of a manifest a protocol's sections mean."""
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from faceland_bench import seeding
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError
+from faceland_bench.metrics.arrays import Ints
+from faceland_bench.protocol.spec import Side, Where
+
+Mask = NDArray[np.bool_]
+_RECORDING = ("subject", "modality", "volume", "range", "sequence", "camera")
+
+
+def matching(manifest: Manifest, where: Where) -> Mask:
+    """Text compares without case, and numbers by value."""
+    keep = np.ones(len(manifest), bool)
+    for name, wanted in where.items():
+        values = {_plain(value) for value in (wanted if isinstance(wanted, list) else [wanted])}
+        column = manifest.column(name)
+        keep &= column.is_in([v for v in column.unique() if _plain(v) in values]).to_numpy()
+    return keep
+
+
+def _plain(value: str | float) -> str | float:
+    try:
+        return float(value)
+    except ValueError:
+        return str(value).lower()
+
+
+def labelled(manifest: Manifest) -> Mask:
+    """Rows with points; every row if the manifest has no labels at all."""
+    if manifest.points is None:
+        return np.ones(len(manifest), bool)
+    return ~np.isnan(manifest.points[:, 0, 0]) | ~np.isnan(manifest.points[:, -1, 1])
+
+
+def every_nth_frame(manifest: Manifest, keep: Mask, step: int) -> Mask:
+    """Every `step`-th frame number of each recording, counting from its first."""
+    if step == 1:
+        return keep
+    frames = manifest.column("frame").cast(pl.Float64, strict=False).to_numpy()
+    if (bad := np.flatnonzero(keep & ~(frames % 1 == 0))).size:
+        raise BenchError(f"{manifest.ids[int(bad[0])]} has no whole number in the column 'frame'.")
+    recording = [name for name in _RECORDING if name in manifest.table.columns]
+    table = manifest.table.with_columns(frame=np.where(keep, frames, np.inf))
+    first = table.select(pl.col("frame").min().over(recording or pl.lit(0))).to_series().to_numpy()
+    return keep & (np.where(keep, frames - first, 0).astype(np.int64) % step == 0)
+
+
+def side(manifest: Manifest, rows: Ints, spec: Side, *seed: object) -> Ints:
+    """The gallery or the probes among `rows`, with a seeded choice where a subject has too many."""
+    rows = rows[matching(manifest, spec.where)[rows]]
+    if spec.per_subject is None:
+        return rows
+    row_of = dict(zip(manifest.ids.gather(rows), rows, strict=True))
+    drawn = np.array([row_of[name] for name in seeding.shuffled(row_of, *seed)], np.intp)
+    table = pl.DataFrame({"subject": manifest.subject_codes[drawn], "row": drawn})
+    return np.sort(table.group_by("subject").head(spec.per_subject)["row"].to_numpy())

@@ -1,0 +1,109 @@
+"""Some rows of a manifest, seen through a protocol."""
+
+import hashlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from faceland_bench import schemes
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, some
+from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.protocol import boxes
+from faceland_bench.protocol.selection import Mask
+from faceland_bench.protocol.spec import Protocol
+
+
+@dataclass(frozen=True, eq=False)
+class Subset:
+    protocol: Protocol
+    manifest: Manifest
+    rows: Ints
+    """Rising, and so in the order of the ids."""
+    in_gallery: Mask
+    """Recognition: which rows are the gallery or, in training, of the gallery's domain."""
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def ids(self) -> pl.Series:
+        return self.column("id")
+
+    def column(self, name: str) -> pl.Series:
+        column = self.manifest.column(name)
+        return column if len(self) == len(column) else column.gather(self.rows)
+
+    @property
+    def subjects(self) -> pl.Series:
+        return self.manifest.subjects.gather(self.rows)
+
+    @property
+    def subject_codes(self) -> Ints:
+        return self.manifest.subject_codes[self.rows]
+
+    @cached_property
+    def scheme(self) -> schemes.Scheme:
+        return schemes.named(self.protocol.scheme)
+
+    @cached_property
+    def points(self) -> Floats:
+        """The true points, in the protocol's scheme."""
+        points = self.manifest.points
+        if points is None:
+            raise BenchError("the manifest has no points (x0, y0, …), which this needs.")
+        if len(self) < len(points):
+            points = points.take(self.rows, axis=0)
+        if points.shape[1] != self.scheme.count:
+            points = schemes.resolve(points.shape[1]).convert(points, self.scheme)
+        if not np.isfinite(points.sum()):
+            bad = self.ids.filter(~np.isfinite(points).all(axis=(1, 2)))
+            raise BenchError(f"the truth lacks a coordinate for {bad.len():,} faces ({some(bad)}).")
+        return points
+
+    @cached_property
+    def normalisers(self) -> Floats:
+        lengths = self.scheme.normaliser(self.points, self.protocol.normaliser)
+        if (flat := ~(lengths > 0)).any():
+            raise BenchError(
+                f"the truth has a zero eye distance or size ({self.protocol.normaliser}) for "
+                f"{flat.sum():,} faces ({some(self.ids.filter(flat))}). Correct their labels."
+            )
+        return lengths
+
+    @cached_property
+    def exact_boxes(self) -> Floats:
+        rule = self.protocol.box
+        if rule.source == "points":
+            found = boxes.around(self.points, rule.margin)
+        elif self.manifest.boxes is None:
+            raise BenchError("the protocol takes its boxes from the manifest, which has none.")
+        else:
+            found = self.manifest.boxes[self.rows]
+        if (flat := ~(found[:, 2:] > found[:, :2]).all(axis=1)).any():
+            raise BenchError(f"the box of {some(self.ids.filter(flat))} is absent or has no area.")
+        return found
+
+    @cached_property
+    def jitter(self) -> Floats:
+        """How far each box's corners may move, in pixels."""
+        if not self.protocol.box.jitter:
+            return np.zeros(len(self))
+        eyes = self.scheme.normaliser(self.points) if self.scheme.five else self.normalisers
+        return self.protocol.box.jitter * eyes
+
+    @cached_property
+    def boxes(self) -> Floats:
+        """The boxes for testing, with any jitter frozen."""
+        if not self.protocol.box.jitter:
+            return self.exact_boxes
+        shifts = boxes.frozen_jitter(self.ids.to_list(), self.protocol.split.seed)
+        return self.exact_boxes + shifts * self.jitter[:, None]
+
+    def digest(self) -> str:
+        """A hash of the ids, and of which are the gallery."""
+        digest = hashlib.sha256(self.ids.str.join("\n").item().encode())
+        digest.update(np.packbits(self.in_gallery).tobytes())
+        return digest.hexdigest()[:12]

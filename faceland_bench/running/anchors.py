@@ -1,0 +1,80 @@
+"""Where the points that align faces for recognition come from."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from faceland_bench import schemes
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, located, some, unknown
+from faceland_bench.formats.submission import Submission
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.protocol.subset import Subset
+from faceland_bench.scoring.joining import ABSENT, Joiner
+
+MODES = ("auto", "five", "eyes", "none")
+
+
+def _reduced(points: Floats, scheme: Any = None) -> Floats:
+    """Five points, or the two eyes where there are no more."""
+    if points.shape[1] in (2, 3):
+        return points[:, :2]
+    return schemes.resolve(points.shape[1], scheme and str(scheme)).to_five(points)
+
+
+def _own(manifest: Manifest) -> Floats:
+    """The manifest's points as (N, 5, 2), NaN where it lacks them."""
+    five = np.full((len(manifest), 5, 2), np.nan)
+    if manifest.points is not None:
+        points = _reduced(manifest.points)
+        five[:, : points.shape[1]] = points
+    return five
+
+
+@dataclass(frozen=True)
+class Anchors:
+    mode: str
+    landmarks: Submission | None = None
+
+    @classmethod
+    def choose(cls, mode: str, landmarks: Submission | None, subsets: list[Subset]) -> "Anchors":
+        """`auto` takes the most points that every training and test image has."""
+        if mode not in MODES:
+            raise unknown("alignment", mode, MODES)
+        if landmarks and mode == "none":
+            raise BenchError("--landmarks has no effect with --align none.")
+        if mode == "auto" and landmarks:
+            counts = {rows.values.shape[1] for rows in landmarks.parts.values()}
+            mode = "eyes" if counts <= {2, 3} else "five"
+        elif mode == "auto":
+            known = np.all([np.isfinite(_own(s.manifest)[s.rows]).all(axis=(0, 2)) for s in subsets], 0)
+            mode = "five" if known.all() else "eyes" if known[:2].all() else "none"
+        return cls(mode, landmarks)
+
+    def describe(self) -> str:
+        source = f"submission {self.landmarks.sha256[:12]}" if self.landmarks else "the manifest"
+        return {"none": "none", "eyes": f"eyes from {source}"}.get(self.mode, f"five points from {source}")
+
+    def of(self, subset: Subset, fold: int, tested: bool) -> Floats | None:
+        """Test images take a given submission's points; training images only if they have none."""
+        if self.mode == "none":
+            return None
+        count = 5 if self.mode == "five" else 2
+        points = _own(subset.manifest)[subset.rows, :count]
+        open_ = ~np.isfinite(points).all(axis=(1, 2)) | (tested and self.landmarks is not None)
+        if self.landmarks and open_.any():
+            joiner, parts = Joiner(self.landmarks, subset.manifest), self.landmarks.parts
+            for key in sorted(parts, key=lambda key: key not in (fold, None)):
+                with located(self.landmarks.source):
+                    places = joiner.places(parts[key].ids)[subset.rows]
+                    given = _reduced(parts[key].values, self.landmarks.declared.scheme)
+                if given.shape[1] >= count:
+                    here = open_ & (places != ABSENT)
+                    points[here], open_ = given[places[here], :count], open_ & ~here
+        if open_.any():
+            raise BenchError(
+                f"{open_.sum():,} images have no {count} points to align by (first: "
+                f"{some(subset.ids.filter(open_))}). Give them with --landmarks, or change --align."
+            )
+        return points

@@ -1,0 +1,114 @@
+"""What an entrant is handed. At test time: shuffled images and boxes, with no ids or paths."""
+
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import DTypeLike, NDArray
+
+from faceland_bench.datasets import images
+from faceland_bench.datasets.alignment import alignment_maps
+from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.schemes import Scheme
+
+Reader = Callable[[int, bool], NDArray[Any]]
+
+
+def reader(paths: Sequence[Path]) -> Reader:
+    return lambda index, colour: images.read_image(paths[index], colour)
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    read: Reader = field(repr=False)
+    boxes: Floats
+    """(N, 4): left, top, right, bottom. NaN stands for the whole image."""
+    in_gallery: NDArray[np.bool_]
+    """Recognition: which images are of the gallery's domain."""
+    anchors: Floats | None
+    """Recognition: (N, 5 or 2, 2) points to align by, or None for aligned images."""
+
+    def __len__(self) -> int:
+        return len(self.boxes)
+
+    def image(self, index: int, colour: bool = False) -> NDArray[Any]:
+        """The whole image at its native depth."""
+        return self.read(index, colour)
+
+    def take(self, rows: Ints) -> Self:
+        arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
+        read = self.read
+        return replace(self, read=lambda index, colour: read(rows[index], colour), **arrays)
+
+    def batches(self, size: int) -> list[Self]:
+        return [self.take(np.arange(i, min(i + size, len(self)))) for i in range(0, len(self), size)]
+
+    def crops(
+        self,
+        size: int,
+        maps: Floats | None = None,
+        prepare: Callable[[images.Pixels, NDArray[Any]], NDArray[Any]] | None = None,
+        dtype: DTypeLike = np.float32,
+        colour: bool = False,
+    ) -> tuple[NDArray[Any], Floats]:
+        """(N, size, size) crops of the boxes, or through `maps`, with their maps to the images.
+
+        Each is standardised, unless `prepare(crop, image)` is given.
+        """
+        used = images.box_maps(self.boxes, size) if maps is None else maps.copy()
+        crops = np.empty((len(self), size, size, *[3] * colour), dtype)
+
+        def fill(index: int) -> None:
+            image = self.read(index, colour)
+            if not np.isfinite(used[index]).all():
+                used[index] = images.box_maps(images.frame(image), size)
+            crop = images.warp(image, used[index], size)
+            crops[index] = prepare(crop, image) if prepare else images.standardised(crop)
+
+        with ThreadPoolExecutor(4) as pool:
+            for start in range(0, len(self), 1024):
+                list(pool.map(fill, range(start, min(start + 1024, len(self)))))
+        return crops, used
+
+    def placed(self, shape: Floats) -> Floats:
+        """A shape, given in a box that runs from 0 to 1, put into each face's box."""
+        low, high = self.boxes[:, None, :2], self.boxes[:, None, 2:]
+        return low + shape * (high - low)
+
+    def aligned(self, template: str, size: int) -> Floats | None:
+        """Maps for `crops` that align by the anchors, if there are any."""
+        return None if self.anchors is None else alignment_maps(self.anchors, template, size)
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled(Faces):
+    """Training images. Their boxes are exact: draw `jitter` afresh for each use."""
+
+    subjects: NDArray[np.str_]
+    ranges: NDArray[np.str_]
+    cameras: NDArray[np.str_]
+    frames: Floats
+    """Frame numbers, for putting a recording in order."""
+    points: Floats
+    """Landmarks: (N, L, 2)."""
+    normalisers: Floats
+    jitter: Floats
+    """Landmarks: how far, in pixels, each box's corners are moved at test time."""
+
+    def mean_shape(self) -> Floats:
+        """The mean of the points, in a box that runs from 0 to 1."""
+        low, high = self.boxes[:, None, :2], self.boxes[:, None, 2:]
+        return ((self.points - low) / (high - low)).mean(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class Training:
+    faces: Labelled
+    auxiliary: Labelled | None
+    """Visible images for transfer, if the protocol has them and the entrant asks."""
+    pairs: str
+    """How the protocol pairs the two: "same-subject" or "random"."""
+    scheme: Scheme

@@ -1,0 +1,1 @@
+"""From a submission and folds to a Result, and the diagnosis of bad submissions."""

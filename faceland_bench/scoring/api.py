@@ -1,0 +1,183 @@
+"""`score` and `check`, as the commands and Python callers use them."""
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from faceland_bench import schemes
+from faceland_bench.datasets import store
+from faceland_bench.errors import BenchError, located, unknown, warn
+from faceland_bench.files import PathLike
+from faceland_bench.formats.reading import read_submission
+from faceland_bench.protocol import catalogue
+from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.scoring import diagnosis, standalone
+from faceland_bench.scoring.result import Result
+from faceland_bench.scoring.scorer import Options, Scorer
+
+_APPLIES = {
+    "a landmark protocol": "data fold splits annotations normaliser threshold scheme ids "
+    "allow_missing validation",
+    "a recognition protocol": "data fold splits far distances ids allow_missing validation",
+    "--truth": "truth annotations normaliser threshold scheme ids allow_missing",
+    "a score file (no --protocol or --truth)": "impostors far distances",
+}
+
+
+def _refuse_unused(mode: str, given: dict[str, Any]) -> None:
+    for key, value in given.items():
+        if value is not None and value is not False and key not in _APPLIES[mode].split():
+            raise BenchError(f"--{key.replace('_', '-')} does not apply to {mode}.")
+
+
+def _settings(normaliser: str | None, threshold: float | None) -> dict[str, Any]:
+    if normaliser not in (None, *schemes.NORMALISERS):
+        raise unknown("normaliser", str(normaliser), schemes.NORMALISERS)
+    if threshold is not None and not 0 < threshold <= 1:
+        raise BenchError(f"the threshold is a fraction (0.08 for 8%), found {threshold:g}.")
+    given = {"normaliser": normaliser, "threshold": threshold}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _require_data(protocol: Protocol, data: Any) -> None:
+    """Say that the dataset is absent before reading what may be a large file."""
+    if data is None and not protocol.test.manifest:
+        store.locate(protocol.test.dataset)
+
+
+def prepare(
+    submission: Any,
+    protocol: PathLike | Protocol | None = None,
+    *,
+    truth: Any = None,
+    data: PathLike | None = None,
+    fold: int | Iterable[int] | None = None,
+    splits: PathLike | None = None,
+    normaliser: str | None = None,
+    threshold: float | None = None,
+    ids: PathLike | None = None,
+    pts_origin: int = 1,
+    validation: bool = False,
+    options: Options,
+) -> Scorer:
+    settings = _settings(normaliser, threshold)
+    if protocol is not None:
+        spec = msgspec.structs.replace(catalogue.get(protocol), **settings)
+        _require_data(spec, data)
+        entry = read_submission(submission, spec.task, ids, pts_origin)
+        benchmark = Benchmark(spec, data, splits)
+        return Scorer(entry, benchmark, benchmark.chosen(fold), options, validation)
+    if ids is None and isinstance(truth, str | os.PathLike) and str(truth).endswith(".json"):
+        ids = truth if str(submission).endswith(".json") else None  # COCO results name no files
+    entry = read_submission(submission, "landmarks", ids, pts_origin)
+    manifest = standalone.read_truth(truth, pts_origin)
+    benchmark = standalone.truth_benchmark(manifest, entry, options.scheme, **settings)
+    given = next(iter(entry.parts.values())).values.shape[1]
+    if options.scheme and schemes.named(options.scheme).count != given:
+        if options.scheme == "5" or benchmark.manifest is not manifest:
+            options = replace(options, scheme=None)  # it named the target, or the truth's order
+    return Scorer(entry, benchmark, [1], options)
+
+
+def score(
+    submission: Any,
+    protocol: PathLike | Protocol | None = None,
+    *,
+    name: str | None = None,
+    scheme: str | int | None = None,
+    annotations: PathLike | None = None,
+    far: float | Sequence[float] = (),
+    distances: bool = False,
+    allow_missing: bool = False,
+    intervals: bool = True,
+    impostors: PathLike | None = None,
+    **where: Any,
+) -> Result:
+    """Score a submission: a path, a mapping from id to values, or `(ids, values)`.
+
+    Give a `protocol`, or `truth=` for landmarks, or neither for a labelled score file. The other
+    keywords are those of `fbench score`: `data`, `fold`, `splits`, `normaliser`, `threshold`,
+    `ids`, `pts_origin` and `validation`.
+    """
+    fars = tuple(np.ravel(far).tolist())
+    scheme = None if scheme is None else str(scheme)
+    options = Options(name, scheme, annotations, fars, distances, allow_missing, intervals)
+    if scorer := scorer_for(submission, protocol, options, impostors, **where):
+        return announced(scorer.result())
+    return announced(standalone.score_lists(submission, impostors, options))
+
+
+def scorer_for(
+    submission: Any,
+    protocol: PathLike | Protocol | None,
+    options: Options,
+    impostors: PathLike | None = None,
+    **where: Any,
+) -> Scorer | None:
+    """None for a score file. Options that do not apply are refused, not dropped."""
+    if protocol is not None:
+        protocol = catalogue.get(protocol)
+        mode = "a landmark protocol" if protocol.task == "landmarks" else "a recognition protocol"
+    elif where.get("truth") is not None:
+        mode = "--truth"
+    elif isinstance(submission, str | os.PathLike):
+        mode = "a score file (no --protocol or --truth)"
+    else:
+        raise BenchError("give a protocol or the truth to score against.")
+    given = where | vars(options) | {"impostors": impostors, "far": options.far or None}
+    _refuse_unused(mode, given | dict.fromkeys(("name", "intervals", "pts_origin")))
+    return None if "score file" in mode else prepare(submission, protocol, options=options, **where)
+
+
+def announced(result: Result) -> Result:
+    """Raise a result's diagnosis, and a partial copy, as warnings."""
+    for message in result.diagnosis:
+        warn(f"Likely mistake: {message}")
+    if "+partial" in result.protocol:
+        warn(next(note for note in result.notes if "partial" in note))
+    return result
+
+
+@dataclass
+class Checked:
+    """A submission that can be scored. `diagnosis` lists likely mistakes all the same."""
+
+    protocol: str
+    folds: list[int]
+    images: int
+    missing: int
+    diagnosis: list[str] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+
+
+def check(
+    submission: Any,
+    protocol: PathLike | Protocol,
+    *,
+    scheme: str | None = None,
+    distances: bool = False,
+    allow_missing: bool = False,
+    **where: Any,
+) -> Checked:
+    """Validate a submission against a manifest, which need not have labels."""
+    options = Options(scheme=scheme, distances=distances, allow_missing=allow_missing)
+    scorer = scorer_for(submission, protocol, options, **where)
+    assert scorer is not None
+    checked = Checked(scorer.protocol_name, list(scorer.subsets), 0, 0, notes=scorer.shortfalls)
+    checked.images = sum(map(len, scorer.subsets.values()))
+    if scorer.benchmark.protocol.task == "landmarks" and scorer.manifest.points is None:
+        for fold in scorer.predicted().values():
+            checked.missing += int((~np.isfinite(fold.points).all(axis=(1, 2))).sum())
+            with located(scorer.submission.source):
+                found = diagnosis.diagnose_without_labels(fold.given, fold.scheme)
+            checked.diagnosis = checked.diagnosis or found
+    else:
+        result = scorer.result()
+        checked.missing, checked.diagnosis = result.counts["missing"], result.diagnosis
+        checked.notes = result.notes
+    return checked

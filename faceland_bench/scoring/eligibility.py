@@ -1,0 +1,53 @@
+"""An entry's track, and whether a board may rank it."""
+
+import re
+
+import numpy as np
+
+from faceland_bench.formats.submission import Submission
+from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.subset import Subset
+from faceland_bench.scoring.joining import ABSENT, Joiner
+from faceland_bench.scoring.result import Track
+
+PROTOCOL_DATA = "protocol"
+_OWN = (PROTOCOL_DATA, "protocol data", "protocol data only", "protocol only")
+
+
+def training_data(submission: Submission) -> list[str] | None:
+    """The declared sources; an empty list for a method that was not trained."""
+    given = submission.declared.training_data
+    if given is None or given == "":
+        return None
+    sources = [source.strip() for source in ([given] if isinstance(given, str) else given)]
+    return [PROTOCOL_DATA if s.lower() in _OWN else s for s in sources if s.lower() != "none"]
+
+
+def track(sources: list[str] | None) -> Track:
+    if sources is None:
+        return "undeclared"
+    return "outside data" if set(sources) - {PROTOCOL_DATA} else "protocol data only"
+
+
+def one_model(joiner: Joiner, subsets: dict[int, Subset]) -> bool:
+    """Whether every fold has the same model's output, however the file is laid out."""
+    if None in joiner.submission.parts:
+        return joiner.submission.declared.trained_on_fold is None
+    if len(subsets) < 2:
+        return False
+    first, second = (joiner.part(fold) for fold in list(subsets)[:2])
+    a, b = joiner.places(first.ids), joiner.places(second.ids)
+    shared = np.flatnonzero((a != ABSENT) & (b != ABSENT))[:200]
+    values = first.values[a[shared]]
+    return bool(np.isfinite(values).any()) and np.array_equal(values, second.values[b[shared]], True)
+
+
+def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None) -> bool:
+    """Whether training as declared could leak, when one model is scored on several folds."""
+    protocol = benchmark.protocol
+    if protocol.train.protocol or protocol.split.rule == "none":
+        return False
+    if sources is None or PROTOCOL_DATA in sources:
+        return True
+    words = "|".join(re.escape(n).replace(r"\-", r"\W?") for n in (protocol.test.dataset, protocol.name) if n)
+    return bool(re.search(rf"\b({words})\b", " ".join(sources).replace("_", " "), re.IGNORECASE))

@@ -1,0 +1,96 @@
+"""Putting a submission's rows in the order of a fold's images, by id."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from faceland_bench.datasets.ids import AMBIGUOUS, UNKNOWN, IdIndex
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.submission import Rows, Submission
+from faceland_bench.metrics.arrays import Ints
+
+ABSENT = -1
+
+
+@dataclass
+class Joiner:
+    submission: Submission
+    manifest: Manifest
+    allow_missing: bool = False
+
+    def __post_init__(self) -> None:
+        self.index = IdIndex(self.manifest)
+        self._last: tuple[pl.Series, Ints] | None = None
+
+    def part(self, fold: int) -> Rows:
+        parts, declared = self.submission.parts, self.submission.declared.trained_on_fold
+        if declared not in (None, fold):
+            raise BenchError(
+                f"declares a model trained on fold {declared}, which has seen test subjects of "
+                f"fold {fold}. Pass --fold {declared}."
+            )
+        if (rows := parts.get(fold) or parts.get(None)) is None:
+            raise BenchError(
+                f"has no fold {fold}, only {some(parts, 20)}. To score those alone, pass --fold."
+            )
+        return rows
+
+    def places(self, ids: pl.Series) -> Ints:
+        """For each row of the manifest, its place among `ids`, or ABSENT."""
+        if self._last and self._last[0] is ids:
+            return self._last[1]
+        rows = self.index.rows(ids)
+        if (unknown := ids.filter(rows == UNKNOWN)).len():
+            raise BenchError(
+                f"{unknown.len():,} of {ids.len():,} ids are not in the dataset (first: "
+                f"{some(unknown)}). Its ids look like {some(self.manifest.ids)}; an image's path "
+                "also works."
+            )
+        if (vague := ids.filter(rows == AMBIGUOUS)).len():
+            raise BenchError(
+                f"{vague.len():,} ids are ambiguous, each fitting several images (first: "
+                f"{some(vague)}). Include their folders, as in {self.manifest.ids[0]}."
+            )
+        places = np.full(len(self.manifest), ABSENT)
+        places[rows] = np.arange(len(rows))
+        if (repeated := ids.filter(places[rows] != np.arange(len(rows)))).len():
+            raise BenchError(
+                f"{repeated.len():,} images are repeated (first: {some(repeated)}). Give one row "
+                "an image, and keep each fold's rows apart."
+            )
+        self._last = (ids, places)
+        return places
+
+    def find(self, ids: pl.Series, wanted: Ints, what: str, may_lack: bool = True) -> Ints:
+        """The place among `ids` of each wanted manifest row."""
+        places = self.places(ids)[wanted]
+        absent = wanted[places == ABSENT]
+        if len(absent) and not (self.allow_missing and may_lack and len(absent) < len(wanted)):
+            fix = (
+                "Write null for a missed detection, or pass --allow-missing to count these as "
+                "failures."
+            )
+            if not may_lack:
+                fix = "A score matrix needs a column for every gallery image."
+            elif len(absent) > len(wanted) / 4:
+                fix += " If you drew your own folds, pass them with --splits; for one fold, --fold."
+            raise BenchError(
+                f"{len(absent):,} of {len(wanted):,} {what} have no prediction "
+                f"(first: {some(self.manifest.ids.gather(absent[:2]))}).\n{fix}"
+            )
+        return places
+
+
+def take(values: NDArray[Any], places: Ints) -> NDArray[Any]:
+    """Those rows of `values`, with NaN where one is ABSENT."""
+    if len(places) == len(values) and (places == np.arange(len(places))).all():
+        return values
+    taken = values.take(places, axis=0)
+    if (places == ABSENT).any():
+        taken = taken.astype(np.result_type(taken, np.float32), copy=False)
+        taken[places == ABSENT] = np.nan
+    return taken

@@ -1,0 +1,79 @@
+"""Outlier rates against several annotators, pooled over the annotated test points of all folds."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from faceland_bench import files, schemes
+from faceland_bench.errors import BenchError, located, some
+from faceland_bench.formats.annotations import read_annotations
+from faceland_bench.metrics import chi2_cut, hotelling_cut, mahalanobis
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.resampling import Bootstrap
+from faceland_bench.scoring.entry import Scored, renumbered
+from faceland_bench.scoring.figures import percent
+from faceland_bench.scoring.joining import Joiner
+from faceland_bench.scoring.landmarks import Predicted
+from faceland_bench.scoring.result import Metric
+
+LEVELS = (95, 99)
+
+
+def read_clouds(path: files.PathLike, joiner: Joiner, scheme: schemes.Scheme) -> dict[int, Floats]:
+    """For each annotated manifest row, its annotators' points."""
+    marks = read_annotations(path)
+    with located(path):
+        rows = joiner.index.rows(marks.ids)
+        if (rows < 0).any():
+            raise BenchError(f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset.")
+        points = marks.values
+        if points.shape[1] != scheme.count:
+            points = schemes.resolve(points.shape[1]).convert(points, scheme)
+    places = defaultdict(list)
+    for place, row in enumerate(rows.tolist()):
+        places[row].append(place)
+    return {row: points[own] for row, own in places.items()}
+
+
+def add_outliers(
+    scored: Scored, folds: list[Predicted], clouds: dict[int, Floats], seed: str | None
+) -> None:
+    faces = [
+        (int(fold.subset.rows[place]), fold.points[place])
+        for fold in folds
+        for place in np.flatnonzero(np.isin(fold.subset.rows, list(clouds)))
+    ]
+    if not faces:
+        raise BenchError("none of the annotated images is a test image of the folds scored.")
+    manifest, names = folds[0].subset.manifest, folds[0].subset.scheme.point_names
+    squared = np.array([mahalanobis(clouds[row], points) for row, points in faces])
+    face, point = np.nonzero(~np.isnan(squared))
+    rows = np.array([row for row, _ in faces])[face]
+    scored.counts |= {"annotated": len(face), "degenerate": squared.size - len(face)}
+    if len(face) < squared.size:
+        scored.notes.append(
+            f"{squared.size - len(face)} annotator clouds are degenerate (on one line or one spot) "
+            "and are left out of the outlier rates."
+        )
+    for level in LEVELS:
+        small_sample = np.array([hotelling_cut(level / 100, len(clouds[row])) for row in rows])
+        for name, cut in (("outliers", chi2_cut(level / 100)), ("hotelling", small_sample)):
+            key, outside = f"{name}@{level}", squared[face, point] > cut
+            if outside.size == 0:
+                scored.metrics[key] = Metric(None, "%", None, None, "every cloud is degenerate")
+                continue
+            scored.metrics[key] = Metric(percent(outside.mean()), "%", None, None)
+            if seed is not None:
+                [who], subjects = renumbered([manifest.subject_codes[rows]])
+                bootstrap = Bootstrap(subjects, seed)
+                distinct = len(np.unique(rows * len(names) + point))
+                scored.add_interval(key, [bootstrap.means(who, outside)], bootstrap, distinct, subjects)
+                scored.replicates.pop(key, None)  # the signature does not cover the annotations
+            for index in np.unique(point):
+                scored.points[names[index]][key] = percent(outside[point == index].mean())
+            for column, tables in scored.groups.items():
+                values = manifest.column(column).gather(rows)
+                for value in values.unique():
+                    inside = outside[(values == value).to_numpy()]
+                    tables[value][key] = percent(inside.mean())
+                    tables[value][f"{key}_share"] = percent(inside.sum() / outside.size)

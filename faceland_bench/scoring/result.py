@@ -1,0 +1,125 @@
+"""The Result: every figure of one entry, and what is needed to check and compare it.
+
+Every rate and error in it is in percent. It holds no ids, names or true coordinates.
+"""
+
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta, Struct
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError, located
+from faceland_bench.formats.json_text import decode
+
+FORMAT_VERSION = 1
+Track = Literal["protocol data only", "outside data", "undeclared"]
+Table = dict[str, float | None]
+Index = Annotated[int, Meta(ge=0, le=1 << 27)]
+Tally = Annotated[int, Meta(ge=0, le=1 << 53)]
+
+
+class Metric(Struct, omit_defaults=True):
+    value: float | None
+    """The mean over folds."""
+    unit: str
+    fold_std: float | None
+    ci: tuple[float, float] | None
+    reason: str | None = None
+    """Why there is no value."""
+
+
+class Samples(Struct, omit_defaults=True, gc=False):
+    """One fold's per-sample values, in the order of the ids. Subjects are numbered from 0."""
+
+    subjects: list[Index] = []
+    """Of each face, or of each probe."""
+    errors: list[float | None] = []
+    ranks: list[Annotated[int, Meta(ge=-1, le=1 << 27)]] = []
+    """From 1; 0 for a probe with no mate, -1 for one that failed."""
+    genuine_subjects: list[Index] = []
+    """Of each genuine pair, from the highest score to the failed pairs."""
+    reached: list[Tally] = []
+    """For each genuine pair that did not fail, the impostors at or above its score."""
+    exceeded: list[Tally] = []
+    impostors: Tally = 0
+
+
+class FoldResult(Struct, omit_defaults=True):
+    fold: int
+    counts: dict[str, int]
+    metrics: Table
+    samples: Samples
+    operating_points: dict[str, Table] = {}
+
+
+class Provenance(Struct, omit_defaults=True):
+    fbench_version: str
+    submission_sha256: str
+    submission_kind: Literal["landmarks", "embeddings", "scores"]
+    training_data: list[str] | None = None
+    trained_on_fold: int | None = None
+    url: str | None = None
+    run: dict[str, Any] = {}
+    """For `fbench run`: entrant, preset, settings, seed, device and speed."""
+
+
+class Result(Struct, kw_only=True):
+    format_version: int = FORMAT_VERSION
+    name: str
+    protocol: str
+    task: Literal["landmarks", "recognition"]
+    signature: str
+    fold_status: str
+    synthetic: bool = False
+    track: Track = "undeclared"
+    unranked: str | None = None
+    """Why a board lists this entry without ranking it."""
+    threshold: Annotated[float, Meta(gt=0, le=100)] | None = None
+    counts: dict[str, int]
+    metrics: dict[str, Metric]
+    groups: dict[str, dict[str, Table]] = {}
+    points: dict[str, Table] = {}
+    curves: dict[str, dict[str, list[float]]] = {}
+    notes: list[str] = []
+    diagnosis: list[str] = []
+    provenance: Provenance
+    folds: Annotated[list[FoldResult], Meta(min_length=1)]
+    replicates: dict[str, list[float | None]] = {}
+
+    def __getitem__(self, key: str) -> float | None:
+        """A metric's value: `result["nme"]`."""
+        return self.metrics[key].value
+
+    def __repr__(self) -> str:
+        values = ", ".join(f"{k}={m.value:.4g}" for k, m in self.metrics.items() if m.value is not None)
+        return f"Result({self.name!r}, {self.protocol!r}, {values})"
+
+    def to_dict(self) -> dict[str, Any]:
+        fields: dict[str, Any] = msgspec.json.decode(self.to_json())
+        return fields
+
+    def to_json(self) -> bytes:
+        """One top-level field a line, so that the head of the file can be read."""
+        encode = msgspec.json.encode
+        lines = [b'"%b": %b' % (k.encode(), encode(v)) for k, v in msgspec.structs.asdict(self).items()]
+        return b"{\n%b\n}\n" % b",\n".join(lines)
+
+    def save(self, path: files.PathLike) -> None:
+        files.write(path, self.to_json())
+
+    @classmethod
+    def load(cls, path: files.PathLike) -> "Result":
+        data = files.read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+        with located(path):
+            version = decode(data, _Versioned).format_version
+            if version is None:
+                raise BenchError("is not a result. Make one with: fbench score FILE -o result.json")
+            if version != FORMAT_VERSION:
+                raise BenchError(f"has result format {version}; upgrade faceland-bench to read it.")
+            result: Result = decode(data, cls)
+        return result
+
+
+class _Versioned(Struct):
+    format_version: int | None = None

@@ -1,0 +1,1 @@
+"""Data only: the bundled protocols, studies and published figures."""
