@@ -13,6 +13,13 @@ _HOMES = {
     "export": "scoring.export",
     "import_dataset": "datasets.importing",
     "load": "loading",
+    "compare": "reports.comparison",
+    "export_model": "running.predicting",
+    "leaderboard": "reports.site",
+    "plan_study": "running.study",
+    "predict": "running.predicting",
+    "pretrain": "running.pretraining",
+    "table": "reports.published",
     "run": "running.runner",
     "score": "scoring.api",
 }
@@ -24,7 +31,14 @@ if TYPE_CHECKING:
     from faceland_bench.errors import BenchError as BenchError
     from faceland_bench.errors import BenchWarning as BenchWarning
     from faceland_bench.loading import load as load
+    from faceland_bench.reports.comparison import compare as compare
+    from faceland_bench.reports.published import table as table
+    from faceland_bench.reports.site import leaderboard as leaderboard
+    from faceland_bench.running.predicting import export_model as export_model
+    from faceland_bench.running.predicting import predict as predict
+    from faceland_bench.running.pretraining import pretrain as pretrain
     from faceland_bench.running.runner import run as run
+    from faceland_bench.running.study import plan_study as plan_study
     from faceland_bench.scoring.api import check as check
     from faceland_bench.scoring.api import score as score
     from faceland_bench.scoring.export import export as export

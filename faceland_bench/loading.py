@@ -98,7 +98,9 @@ class Samples:
         size, values = self._fold.view.size, numeric(points, "points").astype(np.float64)
         if self._training or not self._landmarks or values.shape[::2] != (len(self), 2):
             raise BenchError(f"expected ({len(self)}, points, 2) for a landmark val or test set.")
-        return values if size is None else images.transform(images.box_maps(self._boxes, size), values)
+        return (
+            values if size is None else images.transform(images.box_maps(self._boxes, size), values)
+        )
 
     def score(self, predictions: Any) -> Result:
         """Score points in source-image pixels, or embeddings: one an item in order, or by id."""

@@ -1,8 +1,15 @@
 """Small tensor operations that several networks use."""
 
+import copy
+from itertools import pairwise
+from typing import TypeVar
+
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils import fuse_conv_bn_eval
+
+Network = TypeVar("Network", bound=nn.Module)
 
 
 def standardise(crops: Tensor) -> Tensor:
@@ -26,7 +33,9 @@ def unit_grid(size: int, device: torch.device) -> Tensor:
 def resample(images: Tensor, linear: Tensor, shift: Tensor, size: int) -> Tensor:
     """Sample each image at `linear @ u + shift`, with u and the image both running from -1 to 1."""
     grid = unit_grid(size, images.device) @ linear.mT + shift[:, None]
-    return F.grid_sample(images, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False)
+    return F.grid_sample(
+        images, grid.view(-1, size, size, 2), padding_mode="border", align_corners=False
+    )
 
 
 def rotations(angles: Tensor) -> Tensor:
@@ -41,3 +50,14 @@ def uniform(*shape: int, device: torch.device) -> Tensor:
 
 def scaled(channels: int, width: float) -> int:
     return max(2, round(channels * width))
+
+
+def folded(network: Network) -> Network:
+    """A copy for inference, with each batch norm merged into the layer declared just before it."""
+    twin = copy.deepcopy(network).eval()
+    for parent in list(twin.modules()):
+        for (first, layer), (second, norm) in pairwise(list(parent.named_children())):
+            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
+                parent.add_module(first, fuse_conv_bn_eval(layer, norm))
+                parent.add_module(second, nn.Identity())
+    return twin

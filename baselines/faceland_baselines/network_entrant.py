@@ -1,5 +1,6 @@
 """What every entrant that is one torch network shares: devices, files, inference and ONNX."""
 
+import time
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,9 @@ from numpy.typing import NDArray
 from torch import nn
 
 from faceland_baselines import devices, weights
+from faceland_baselines.training import Trainer
 from faceland_bench.errors import needs_extra
-from faceland_bench.running import Entrant, Faces
+from faceland_bench.running import Entrant, Faces, Training
 
 _DECODED_AT_ONCE = 512
 
@@ -30,6 +32,21 @@ class NetworkEntrant(Entrant):
     def build(self, state: weights.State) -> nn.Module:
         """An untrained network that these weights fit."""
         raise NotImplementedError
+
+    def trainer(self, training: Training) -> Trainer:
+        """Set up `network` and all that trains it."""
+        raise NotImplementedError
+
+    def fit(self, training: Training) -> None:
+        self.trainer(training).run()
+
+    def estimate(self, training: Training) -> float:
+        trainer = self.trainer(training)
+        trainer.step(0)["loss"].item()
+        started = time.perf_counter()
+        for number in (1, 2):
+            trainer.step(number)["loss"].item()
+        return float((time.perf_counter() - started) / 2 * self.settings.steps)
 
     def crop(self, faces: Faces) -> tuple[NDArray[Any], NDArray[np.float64]]:
         """The network's input for some faces, and the maps back to their images."""
@@ -68,4 +85,6 @@ class NetworkEntrant(Entrant):
             from faceland_baselines.onnx_export import export
 
             calibration = None if int8 is None else self.crop(int8)[0][:, None]
-            export(self.for_inference().cpu(), self.settings.size, self.description, path, calibration)
+            export(
+                self.for_inference().cpu(), self.settings.size, self.description, path, calibration
+            )

@@ -89,8 +89,15 @@ def _processes(device: torch.device) -> int:
 
 
 class Trainer:
-    def __init__(self, objective: Objective, batches: Batches, recipe: Recipe, context: Context) -> None:
-        self.objective, self.batches, self.recipe, self.context = objective, batches, recipe, context
+    def __init__(
+        self, objective: Objective, batches: Batches, recipe: Recipe, context: Context
+    ) -> None:
+        self.objective, self.batches, self.recipe, self.context = (
+            objective,
+            batches,
+            recipe,
+            context,
+        )
         self.device = torch.device(context.device)
         devices.channels_last(objective.to(self.device)).train()
         torch.backends.cudnn.benchmark = True
@@ -146,7 +153,9 @@ class Trainer:
             dist.all_gather(totals, total)
             if any(other != total for other in totals):
                 raise BenchError("the processes ended with different weights.")
-            context.notes.append(f"Trained by {self.processes} processes, which ended with equal weights.")
+            context.notes.append(
+                f"Trained by {self.processes} processes, which ended with equal weights."
+            )
         self.objective.eval()
 
     def _refuse_divergence(self, loss: float, step: int) -> None:
@@ -184,9 +193,13 @@ class Trainer:
             # Fused optimisers need each moment laid out in memory as its parameter is.
             like = self.parameters[int(index)]
             same = value.shape == like.shape and name != "step"
-            moments.setdefault(int(index), {})[name] = torch.empty_like(like).copy_(value) if same else value
+            moments.setdefault(int(index), {})[name] = (
+                torch.empty_like(like).copy_(value) if same else value
+            )
         self.optimiser.load_state_dict(self.optimiser.state_dict() | {"state": moments})
         log = {key.partition("/")[2]: values.tolist() for key, values in parts["log"].items()}
-        self.context.losses[:] = [dict(zip(log, row, strict=True)) for row in zip(*log.values(), strict=True)]
+        self.context.losses[:] = [
+            dict(zip(log, row, strict=True)) for row in zip(*log.values(), strict=True)
+        ]
         self.context.monitor.say(f"Resuming after step {int(log['step'][-1]):,}.")
         return int(log["step"][-1])

@@ -15,7 +15,9 @@ State = dict[str, torch.Tensor]
 
 
 def write(path: Path, state: Mapping[str, torch.Tensor]) -> None:
-    copies = {k: v.detach().cpu().clone(memory_format=torch.contiguous_format) for k, v in state.items()}
+    copies = {
+        k: v.detach().cpu().clone(memory_format=torch.contiguous_format) for k, v in state.items()
+    }
     with files.atomic(path) as scratch:
         save_file(copies, scratch)
 

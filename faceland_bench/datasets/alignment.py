@@ -9,7 +9,13 @@ TEMPLATES = {"lightcnn-144": 144, "lightcnn-128": 128, "arcface": 112}
 _EYE_ROW = {"lightcnn-144": 48, "lightcnn-128": 40}
 _EYES_TO_MOUTH = 48
 _ARCFACE = np.array(
-    [38.2946 + 51.6963j, 73.5318 + 51.5014j, 56.0252 + 71.7366j, 41.5493 + 92.3655j, 70.7299 + 92.2041j]
+    [
+        38.2946 + 51.6963j,
+        73.5318 + 51.5014j,
+        56.0252 + 71.7366j,
+        41.5493 + 92.3655j,
+        70.7299 + 92.2041j,
+    ]
 )
 _DROP = abs(_ARCFACE[3:].mean() - _ARCFACE[:2].mean()) / abs(_ARCFACE[1] - _ARCFACE[0])
 """The usual distance from the eyes to the mouth, in eye distances."""
@@ -33,7 +39,11 @@ def alignment_maps(points: Floats, template: str, size: int | None = None) -> Fl
         else:
             centre, across = z[:, :2].mean(axis=1), z[:, 1] - z[:, 0]
             level, anchor = across / abs(across), (native - 1) / 2 + 1j * _EYE_ROW[template]
-            drop = ((z[:, 3:].mean(axis=1) - centre) / level).imag if z.shape[1] == 5 else _DROP * abs(across)
+            drop = (
+                ((z[:, 3:].mean(axis=1) - centre) / level).imag
+                if z.shape[1] == 5
+                else _DROP * abs(across)
+            )
             factor = np.where(drop > 0, level * drop / _EYES_TO_MOUTH, np.nan)
     step = native / (size or native)
     origin = centre + factor * ((step - 1) / 2 * (1 + 1j) - anchor)

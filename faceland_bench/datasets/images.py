@@ -26,7 +26,9 @@ MAX_PIXELS = 100_000_000
 def read_image(path: files.PathLike, colour: bool = False) -> NDArray[Any]:
     """(H, W) grey, or (H, W, 3) RGB, in the file's own type and range. EXIF turns are ignored."""
     with located(path):
-        image = _from_npy(Path(path)) if str(path).lower().endswith(".npy") else _decoded(path, colour)
+        image = (
+            _from_npy(Path(path)) if str(path).lower().endswith(".npy") else _decoded(path, colour)
+        )
     if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
         image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
     if colour:

@@ -55,7 +55,9 @@ class Manifest:
             table = table[order]
             points = None if points is None else points.take(order, axis=0)
             boxes = None if boxes is None else boxes[order]
-        repeated = table["id"].filter(table["id"] == table["id"].shift()).unique(maintain_order=True)
+        repeated = (
+            table["id"].filter(table["id"] == table["id"].shift()).unique(maintain_order=True)
+        )
         if repeated.len():
             raise BenchError(f"{repeated.len():,} ids are repeated (first: {some(repeated)}).")
         if points is not None:

@@ -106,5 +106,11 @@ def load(dataset: str, data: files.PathLike | None = None) -> Manifest:
     return read_manifest(locate(dataset, data))
 
 
+def named_or_at(name: files.PathLike) -> Manifest:
+    """A manifest by its path, or else an imported dataset by its name."""
+    is_name = not os.path.exists(name) and Path(name).name == str(name) and not Path(name).suffix
+    return load(str(name)) if is_name else read_manifest(name)
+
+
 def imported() -> list[str]:
     return sorted(path.parent.name for path in home().glob(f"*/{FILE_NAME}"))

@@ -30,7 +30,9 @@ def read_dlib(path: Path) -> Submission:
                 if depth > MAX_DEPTH:
                     raise ValueError(f"it is nested over {MAX_DEPTH} deep")
                 if event == "end" and element.tag == "image":
-                    faces = [_points(box) for box in element.iter("box") if box.get("ignore") != "1"]
+                    faces = [
+                        _points(box) for box in element.iter("box") if box.get("ignore") != "1"
+                    ]
                     images += [element.attrib["file"]] * max(1, len(faces))
                     shapes += faces or [[]]
                     element.clear()

@@ -51,7 +51,9 @@ def read_json(path: Path, images: Path | None = None) -> Submission:
     body = body_key(top)
     if body is None:
         return Submission({None: _rows(top)})
-    about = declared({key: decode(top[key]) for key in top.keys() & set(Declared.__struct_fields__)})
+    about = declared(
+        {key: decode(top[key]) for key in top.keys() & set(Declared.__struct_fields__)}
+    )
     if body != "folds":
         return Submission({None: _rows(members(top[body]))}, about)
     parts: Parts = {}
@@ -105,7 +107,9 @@ def _records(records: list[Raw]) -> Parts:
             f"expected records with 'id' and 'points' or 'embedding', found {some(keys, 8)}."
         )
     fields: list[Any] = [("id", str | int), ("value", Raw), ("fold", str | int | None, None)]
-    record = msgspec.defstruct("Record", fields, rename={"id": id_key, "value": value_key}, gc=False)
+    record = msgspec.defstruct(
+        "Record", fields, rename={"id": id_key, "value": value_key}, gc=False
+    )
     found = decode(b"[%b]" % b",".join(records), list[record])  # type: ignore[valid-type]
     ids = text_ids([item.id for item in found])
     folds = [item.fold for item in found]

@@ -103,7 +103,9 @@ def _read_each_fold(
     if not found:
         raise BenchError("matches no file; {fold} stands for 1, 2, 3, …")
     abouts = [entry.declared for entry in found.values()]
-    if any((a.scheme, a.training_data) != (abouts[0].scheme, abouts[0].training_data) for a in abouts):
+    if any(
+        (a.scheme, a.training_data) != (abouts[0].scheme, abouts[0].training_data) for a in abouts
+    ):
         raise BenchError("the files declare different schemes or training data.")
     about = Declared(abouts[0].name, abouts[0].training_data, None, abouts[0].url, abouts[0].scheme)
     parts: Parts = {n: found[n].parts.get(n) or found[n].parts[None] for n in sorted(found)}

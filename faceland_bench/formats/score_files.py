@@ -30,7 +30,9 @@ class ScoreList:
 def _fields(path: Path) -> pl.DataFrame:
     """The `fields` and `line` number of each line that is neither empty nor a # comment."""
     text = files.read_text(path)
-    lines = pl.DataFrame({"text": pl.Series([text]).str.extract_all(r"[^\r\n]*(?:\r\n|\r|\n|$)")[0]})
+    lines = pl.DataFrame(
+        {"text": pl.Series([text]).str.extract_all(r"[^\r\n]*(?:\r\n|\r|\n|$)")[0]}
+    )
     lines = lines.with_row_index("line", 1).filter(pl.col("text").str.contains(r"^\s*[^#\s,;]"))
     if lines.is_empty():
         raise BenchError(f"{path}: holds no scores.")

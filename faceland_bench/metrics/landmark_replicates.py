@@ -28,7 +28,9 @@ def landmark_replicates(
     return table
 
 
-def _order_statistics(errors: Floats, units: Ints, weights: Floats, mean: Floats) -> dict[str, Floats]:
+def _order_statistics(
+    errors: Floats, units: Ints, weights: Floats, mean: Floats
+) -> dict[str, Floats]:
     """The median and both deviations, from errors pooled into bins of equal count.
 
     Within a bin the errors count as evenly spread, so the cost does not grow with the faces.
@@ -37,7 +39,9 @@ def _order_statistics(errors: Floats, units: Ints, weights: Floats, mean: Floats
     rising, count = errors[order], min(_BINS, len(errors))
     bins = np.arange(len(errors)) * count // len(errors)
     starts = np.searchsorted(bins, np.arange(count))
-    edges = np.concatenate([rising[:1], (rising[starts[1:] - 1] + rising[starts[1:]]) / 2, rising[-1:]])
+    edges = np.concatenate(
+        [rising[:1], (rising[starts[1:] - 1] + rising[starts[1:]]) / 2, rising[-1:]]
+    )
     cells = np.bincount(bins * len(weights) + units[order], minlength=count * len(weights))
     with np.errstate(invalid="ignore"):
         shares = cells.reshape(count, -1) @ weights

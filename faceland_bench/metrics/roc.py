@@ -90,7 +90,9 @@ class Roc:
     def curve(self) -> tuple[Floats, Floats]:
         """(FAR, VR) at each step of the ROC: the highest VR at each FAR where it rises."""
         last = np.diff(self.reached, append=-1) != 0
-        return self.reached[last] / max(self.impostors, 1), (np.flatnonzero(last) + 1) / self.genuine
+        return self.reached[last] / max(self.impostors, 1), (
+            np.flatnonzero(last) + 1
+        ) / self.genuine
 
     @property
     def eer(self) -> float:

@@ -137,6 +137,8 @@ class Screen:
         hits = np.count_nonzero(lead > 2 * self.error)
         if close.size:
             exact = Cosine(self.cosine.gallery, self.cosine.probes[close])
-            ranks = MatrixTrials(exact, trials.gallery_subjects, trials.probe_subjects[close]).ranks()
+            ranks = MatrixTrials(
+                exact, trials.gallery_subjects, trials.probe_subjects[close]
+            ).ranks()
             hits += np.count_nonzero(ranks == 1)
         return float(hits / np.count_nonzero(trials.mates))

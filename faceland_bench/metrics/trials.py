@@ -81,7 +81,9 @@ class MatrixTrials:
         if 32 * len(self.rows) < probes * gallery:
             return self.scores.pairs(self.rows, self.columns)
         blocks = row_blocks(probes, gallery)
-        return np.concatenate([self.scores.block(rows)[self.genuine_in(rows)[1]] for rows in blocks])
+        return np.concatenate(
+            [self.scores.block(rows)[self.genuine_in(rows)[1]] for rows in blocks]
+        )
 
     @property
     def genuine_subjects(self) -> Ints:

@@ -136,7 +136,9 @@ class Benchmark:
             else:
                 seed = (protocol.split.seed, fold)
                 gallery = selection.side(manifest, rows, protocol.gallery, *seed)
-                probes = selection.side(manifest, np.setdiff1d(rows, gallery), protocol.probes, *seed)
+                probes = selection.side(
+                    manifest, np.setdiff1d(rows, gallery), protocol.probes, *seed
+                )
             rows = np.union1d(gallery, probes) if len(gallery) and len(probes) else rows[:0]
         if rows.size == 0:
             needs = "a gallery and probes" if protocol.task == "recognition" else "images"
@@ -226,7 +228,9 @@ class Benchmark:
             checks.append((f"test images in fold {fold}", count, len(test) - gallery))
             checks.append((f"gallery images in fold {fold}", expect.gallery, gallery))
             if expect.hashes:
-                checks.append((f"as the hash of fold {fold}", expect.hashes[fold - 1], test.digest()))
+                checks.append(
+                    (f"as the hash of fold {fold}", expect.hashes[fold - 1], test.digest())
+                )
         return [
             f"expected {wanted} {what}, found {found}"
             for what, wanted, found in checks

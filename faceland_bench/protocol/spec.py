@@ -98,7 +98,9 @@ class Protocol(Section, frozen=True, kw_only=True):
             raise ValueError('the rule "partition" needs two or more folds')
         per_fold = (self.expect.hashes, self.expect.test_images)
         if any(isinstance(v, list) and len(v) not in (0, self.fold_count) for v in per_fold):
-            raise ValueError(f"lists in [expect] need one value for each of {self.fold_count} folds")
+            raise ValueError(
+                f"lists in [expect] need one value for each of {self.fold_count} folds"
+            )
 
     @property
     def fold_count(self) -> int:

@@ -26,7 +26,9 @@ def draw(split: Split, subjects: list[str], fold: int) -> Roles:
         train = min(total - 1, max(1, round(total * train / (train + test))))
         test = total - train
     order = seeding.shuffled(subjects, split.seed, fold)
-    return dict.fromkeys(order[:train], "train") | dict.fromkeys(order[train : train + test], "test")
+    return dict.fromkeys(order[:train], "train") | dict.fromkeys(
+        order[train : train + test], "test"
+    )
 
 
 def with_validation(roles: Roles, split: Split, fold: int) -> Roles:

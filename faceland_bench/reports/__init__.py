@@ -1,0 +1,1 @@
+"""From Results to tables, comparisons, plots, pages and leaderboards."""

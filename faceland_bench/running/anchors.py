@@ -23,7 +23,7 @@ def _reduced(points: Floats, scheme: Any = None) -> Floats:
     return schemes.resolve(points.shape[1], scheme and str(scheme)).to_five(points)
 
 
-def _own(manifest: Manifest) -> Floats:
+def own_points(manifest: Manifest) -> Floats:
     """The manifest's points as (N, 5, 2), NaN where it lacks them."""
     five = np.full((len(manifest), 5, 2), np.nan)
     if manifest.points is not None:
@@ -48,20 +48,24 @@ class Anchors:
             counts = {rows.values.shape[1] for rows in landmarks.parts.values()}
             mode = "eyes" if counts <= {2, 3} else "five"
         elif mode == "auto":
-            known = np.all([np.isfinite(_own(s.manifest)[s.rows]).all(axis=(0, 2)) for s in subsets], 0)
+            known = np.all(
+                [np.isfinite(own_points(s.manifest)[s.rows]).all(axis=(0, 2)) for s in subsets], 0
+            )
             mode = "five" if known.all() else "eyes" if known[:2].all() else "none"
         return cls(mode, landmarks)
 
     def describe(self) -> str:
         source = f"submission {self.landmarks.sha256[:12]}" if self.landmarks else "the manifest"
-        return {"none": "none", "eyes": f"eyes from {source}"}.get(self.mode, f"five points from {source}")
+        return {"none": "none", "eyes": f"eyes from {source}"}.get(
+            self.mode, f"five points from {source}"
+        )
 
     def of(self, subset: Subset, fold: int, tested: bool) -> Floats | None:
         """Test images take a given submission's points; training images only if they have none."""
         if self.mode == "none":
             return None
         count = 5 if self.mode == "five" else 2
-        points = _own(subset.manifest)[subset.rows, :count]
+        points = own_points(subset.manifest)[subset.rows, :count]
         open_ = ~np.isfinite(points).all(axis=(1, 2)) | (tested and self.landmarks is not None)
         if self.landmarks and open_.any():
             joiner, parts = Joiner(self.landmarks, subset.manifest), self.landmarks.parts

@@ -86,6 +86,10 @@ class Entrant:
     def fit(self, training: Training) -> None:
         raise NotImplementedError
 
+    def estimate(self, training: Training) -> float:
+        """Roughly how many seconds `fit` would take, where that is worth saying."""
+        return 0.0
+
     def predict(self, faces: Faces) -> ArrayLike:
         """(N, L, 2) points in image pixels, or (N, D) embeddings. NaN marks a failure.
 
@@ -102,5 +106,3 @@ class Entrant:
     def export(self, path: Path, int8: "Faces | None" = None) -> None:
         """Write ONNX, quantised on these faces if any are given."""
         raise BenchError(f"{type(self).__name__} is not a network, so it has no ONNX form.")
-
-

@@ -1,9 +1,8 @@
 """What an entrant is handed. At test time: shuffled images and boxes, with no ids or paths."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
@@ -15,10 +14,6 @@ from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.schemes import Scheme
 
 Reader = Callable[[int, bool], NDArray[Any]]
-
-
-def reader(paths: Sequence[Path]) -> Reader:
-    return lambda index, colour: images.read_image(paths[index], colour)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +39,9 @@ class Faces:
         return replace(self, read=lambda index, colour: read(rows[index], colour), **arrays)
 
     def batches(self, size: int) -> list[Self]:
-        return [self.take(np.arange(i, min(i + size, len(self)))) for i in range(0, len(self), size)]
+        return [
+            self.take(np.arange(i, min(i + size, len(self)))) for i in range(0, len(self), size)
+        ]
 
     def crops(
         self,
@@ -72,6 +69,12 @@ class Faces:
             for start in range(0, len(self), 1024):
                 list(pool.map(fill, range(start, min(start + 1024, len(self)))))
         return crops, used
+
+    def squared(self) -> Self:
+        """The same faces, with each box's shorter side grown to the longer."""
+        centre = (self.boxes[:, :2] + self.boxes[:, 2:]) / 2
+        half = (self.boxes[:, 2:] - centre).max(axis=1, keepdims=True)
+        return replace(self, boxes=np.hstack([centre - half, centre + half]))
 
     def placed(self, shape: Floats) -> Floats:
         """A shape, given in a box that runs from 0 to 1, put into each face's box."""

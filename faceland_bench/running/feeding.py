@@ -2,16 +2,17 @@
 
 import hashlib
 import os
+from functools import cache
 
 import numpy as np
 import polars as pl
 
 from faceland_bench import seeding
 from faceland_bench.datasets.alignment import alignment_maps
-from faceland_bench.errors import BenchError
+from faceland_bench.datasets.images import read_image
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running.faces import Faces, Labelled, reader
+from faceland_bench.running.faces import Faces, Labelled, Reader
 
 
 def _boxes(subset: Subset, exact: bool) -> Floats:
@@ -19,6 +20,20 @@ def _boxes(subset: Subset, exact: bool) -> Floats:
         return subset.exact_boxes if exact else subset.boxes
     given = subset.manifest.boxes
     return np.full((len(subset), 4), np.nan) if given is None else given[subset.rows]
+
+
+def _reader(subset: Subset) -> Reader:
+    """A manifest without paths fails only if an entrant asks for pixels."""
+    paths = cache(lambda: subset.manifest.paths(subset.rows))
+    return lambda index, colour: read_image(paths()[index], colour)
+
+
+def subject_marks(subset: Subset) -> list[str]:
+    """For each subject, a hash of its name and of the manifest's folder."""
+    folder = subset.manifest.folder.resolve()
+    return sorted(
+        hashlib.sha256(f"{folder}:{s}".encode()).hexdigest()[:12] for s in set(subset.subjects)
+    )
 
 
 def alignable(anchors: Floats | None, count: int) -> Ints:
@@ -35,7 +50,7 @@ def labelled(subset: Subset, anchors: Floats | None) -> Labelled:
 
     landmarks, nothing = subset.protocol.task == "landmarks", np.zeros(len(subset))
     faces = Labelled(
-        reader(subset.manifest.paths(subset.rows)),
+        _reader(subset),
         _boxes(subset, exact=True),
         subset.in_gallery,
         anchors,
@@ -54,22 +69,26 @@ def anonymous(subset: Subset, anchors: Floats | None, seed: int) -> tuple[Faces,
     """The test faces in a shuffled order, and each one's place in the subset."""
     usable = alignable(anchors, len(subset))
     order = usable[np.argsort(seeding.uniforms(subset.ids.gather(usable), seed, "order")[:, 0])]
-    paths = subset.manifest.paths(subset.rows)
-    faces = Faces(reader(paths), _boxes(subset, exact=False), subset.in_gallery, anchors)
+    faces = Faces(_reader(subset), _boxes(subset, exact=False), subset.in_gallery, anchors)
     return faces.take(order), order
+
+
+def _stamp(path: str) -> tuple[int, int]:
+    try:
+        status = os.stat(path.replace("\\", "/"))
+    except OSError:
+        return 0, 0
+    return status.st_size, status.st_mtime_ns
 
 
 def fingerprint(subset: Subset, anchors: Floats | None, training: bool) -> bytes:
     """Ids, labels, boxes, and each image file's size and time."""
     digest = hashlib.sha256(subset.digest().encode())
-    try:
-        stats = [os.stat(path) for path in subset.manifest.paths(subset.rows)]
-    except OSError as error:
-        raise BenchError(
-            f"{error.filename}: cannot be read ({error.strerror}). If the images have moved, "
-            "import them again."
-        ) from error
-    arrays = [np.array([(s.st_size, s.st_mtime_ns) for s in stats]), _boxes(subset, training), anchors]
+    names = subset.column("path") if "path" in subset.manifest.table.columns else []
+    stamps = np.array(
+        [_stamp(os.path.join(subset.manifest.folder, name)) for name in names if name]
+    )
+    arrays = [stamps, _boxes(subset, training), anchors]
     if training:
         faces = labelled(subset, anchors)
         arrays += [value for value in vars(faces).values() if isinstance(value, np.ndarray)]

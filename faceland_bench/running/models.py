@@ -1,5 +1,7 @@
 """A trained model's folder: `model.json`, the entrant's own files, and the loss log."""
 
+import random
+import time
 from pathlib import Path
 from typing import Any, Literal
 
@@ -11,8 +13,9 @@ from faceland_bench import files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.tables import write_csv
+from faceland_bench.protocol.spec import Where
 from faceland_bench.running import registry
-from faceland_bench.running.entrant import Context, Entrant
+from faceland_bench.running.entrant import Context, Entrant, Monitor, rank
 from faceland_bench.running.faces import Training
 
 CARD = "model.json"
@@ -47,29 +50,58 @@ class Card(msgspec.Struct, kw_only=True):
     fold: int | None
     training_data: list[str]
     synthetic: bool
-    train_seconds: float
+    train_seconds: float = 0.0
     notes: list[str] = []
     crop: Crop | None = None
     alignment: str = "none"
+    gallery: Where = {}
+    """Recognition: which images were of the gallery's domain."""
+    seen: list[str] = []
+    """Hashes of the training subjects, so that a model built on this one is not tested on them."""
 
 
 def read_card(folder: files.PathLike) -> Card:
     path = Path(folder, CARD)
     if not path.is_file():
         inner = sorted(Path(folder).glob(f"fold-*/{CARD}"))
-        raise BenchError(f"{folder}: holds no {CARD}." + (f" Try {inner[0].parent}." if inner else ""))
+        raise BenchError(
+            f"{folder}: holds no {CARD}." + (f" Try {inner[0].parent}." if inner else "")
+        )
     with located(path):
-        card: Card = decode(files.read_bytes(path, 1 << 22), Card)
+        card: Card = decode(files.read_bytes(path, 1 << 26), Card)
     return card
 
 
-def save(entrant: Entrant, card: Card, folder: Path) -> None:
+def is_finished(folder: Path, fingerprint: str) -> bool:
+    return (folder / CARD).is_file() and fingerprint.encode() in files.read_bytes(folder / CARD)
+
+
+def train(
+    choice: registry.Choice, training: Training, card: Card, folder: Path, monitor: Monitor
+) -> Entrant:
+    """Fit, resuming from any checkpoint of the same training, and save."""
+    checkpoint = folder / f"checkpoint-{card.fingerprint}"
+    entrant = choice.make(Context(choice.seed, choice.device, checkpoint, monitor))
+    random.seed(choice.seed)
+    np.random.seed(choice.seed)
+    started = time.perf_counter()
+    entrant.fit(training)
+    if rank() == 0:
+        card.train_seconds = round(time.perf_counter() - started, 2)
+        card.notes = [*card.notes, *entrant.context.notes]
+        _save(entrant, card, folder)
+        checkpoint.unlink(missing_ok=True)
+    return entrant
+
+
+def _save(entrant: Entrant, card: Card, folder: Path) -> None:
     """The card goes in last: a folder without one is not a finished model."""
     with files.staged(folder) as scratch:
         entrant.save(scratch)
         if entrant.context.losses:
             _write_losses(pl.DataFrame(entrant.context.losses), scratch)
-        (folder / CARD).unlink(missing_ok=True)
+        for stale in (folder / CARD, *folder.glob("output-*.npz")):
+            stale.unlink(missing_ok=True)
     files.write(folder / CARD, msgspec.json.format(msgspec.json.encode(card)) + b"\n")
 
 
@@ -87,7 +119,9 @@ def _write_losses(losses: pl.DataFrame, folder: Path) -> None:
     figure.savefig(folder / "loss.png", dpi=110)
 
 
-def load(folder: files.PathLike, device: str = "auto", trusted: str | None = None) -> tuple[Entrant, Card]:
+def load(
+    folder: files.PathLike, device: str = "auto", trusted: str | None = None
+) -> tuple[Entrant, Card]:
     """A model that names `module:Class` loads only if the caller names it too, as `trusted`."""
     card = read_card(folder)
     if ":" in card.entrant and trusted != card.entrant:
@@ -97,6 +131,8 @@ def load(folder: files.PathLike, device: str = "auto", trusted: str | None = Non
         )
     kind = registry.find(card.entrant)
     with located(folder):
-        entrant = kind(registry.settle(kind, card.settings), Context(card.seed, kind.choose_device(device)))
+        entrant = kind(
+            registry.settle(kind, card.settings), Context(card.seed, kind.choose_device(device))
+        )
         entrant.load(Path(folder))
     return entrant, card

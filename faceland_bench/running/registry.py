@@ -1,7 +1,7 @@
 """Finding entrants, and settling their presets and settings."""
 
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.metadata import entry_points
@@ -28,14 +28,19 @@ def find(name: str) -> type[Entrant]:
     if ":" in name:
         module, _, attribute = name.rpartition(":")
         path = Path(module).absolute()
-        folder, module = (path.parent, path.stem) if module.endswith(".py") else (Path.cwd(), module)
+        folder, module = (
+            (path.parent, path.stem) if module.endswith(".py") else (Path.cwd(), module)
+        )
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
         try:
             found = getattr(import_module(module), attribute)
         except (ImportError, AttributeError, ValueError, TypeError) as error:
             raise BenchError(f"{name} cannot be loaded: {error}.") from error
-    elif points := [*entry_points(group=GROUP, name=name), *entry_points(group=_PRETRAINERS, name=name)]:
+    elif points := [
+        *entry_points(group=GROUP, name=name),
+        *entry_points(group=_PRETRAINERS, name=name),
+    ]:
         with needs_extra("baselines"):
             found = points[0].load()
     else:
@@ -77,6 +82,15 @@ def settle(kind: type[Entrant], values: Mapping[str, Any]) -> Settings:
         return msgspec.convert(fields | dict(values), type(kind.defaults), strict=False)
     except msgspec.ValidationError as error:
         raise BenchError(f"a setting of {kind.__name__} is not valid: {error}.") from error
+
+
+def share_out(entrants: Iterable[str], changes: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
+    """Give each entrant the changes that it has settings for. One that none has is an error."""
+    fields = {name: find(name).defaults.__struct_fields__ for name in entrants}
+    known = {key for keys in fields.values() for key in keys}
+    for key in changes.keys() - known:
+        raise unknown("setting", key, known)
+    return {name: {k: v for k, v in changes.items() if k in keys} for name, keys in fields.items()}
 
 
 def choose(

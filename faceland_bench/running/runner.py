@@ -6,7 +6,6 @@ exactly when the settings and the data are the same.
 
 import glob
 import hashlib
-import random
 import shutil
 import time
 from collections.abc import Iterable, Mapping
@@ -30,7 +29,7 @@ from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.running import feeding, models, registry
 from faceland_bench.running.anchors import Anchors
-from faceland_bench.running.entrant import Context, Entrant, Monitor, rank
+from faceland_bench.running.entrant import Entrant, Monitor, rank
 from faceland_bench.running.faces import Training
 from faceland_bench.scoring.api import announced
 from faceland_bench.scoring.result import Result
@@ -52,6 +51,7 @@ class Run:
     align: str = "auto"
     landmarks: Submission | None = None
     monitor: Monitor = field(default_factory=Monitor)
+    annotations: files.PathLike | None = None
 
     def __post_init__(self) -> None:
         protocol = self.benchmark.protocol
@@ -79,7 +79,7 @@ class Run:
         subsets += [self.benchmark.train(fold) for fold in self.benchmark.folds if self._learns]
         return Anchors.choose(self.align, self.landmarks, subsets)
 
-    def _training(self, fold: int) -> tuple[Training, str]:
+    def training(self, fold: int) -> tuple[Training, str]:
         """The training data, and a fingerprint of it and of the settings."""
         source = self.benchmark if self._learns else None
         tested = self._tested(fold)
@@ -90,7 +90,17 @@ class Run:
                 f"{tested.protocol.name} has no training images here. Train on another protocol "
                 "and use fbench predict, or import a copy with its training part."
             )
-        extra = self.benchmark.auxiliary(fold, self._roles) if self.choice.make().uses_auxiliary else None
+        extra = (
+            self.benchmark.auxiliary(fold, self._roles)
+            if self.choice.make().uses_auxiliary
+            else None
+        )
+        for start in (Path(name).parent for name in self.choice.make().inputs):
+            seen = models.read_card(start).seen if (start / models.CARD).is_file() else []
+            if shared := set(seen) & set(feeding.subject_marks(tested)):
+                raise BenchError(
+                    f"{start} was trained on {len(shared)} test subjects of fold {fold}."
+                )
         anchors = self.anchors.of(main, fold, tested=False)
         spec = main.protocol.auxiliary
         training = Training(
@@ -104,27 +114,14 @@ class Run:
 
     def _finished_model(self, folder: Path, fingerprint: str) -> Path | None:
         """This fold's model, here or from another protocol with the same training side."""
-        pattern = f"*/{glob.escape(self.name)}/{folder.name}/{models.CARD}"
-        for card in (folder / models.CARD, *sorted(self.output.glob(pattern))):
-            if card.is_file() and fingerprint.encode() in files.read_bytes(card):
-                return card.parent
-        return None
+        others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/{folder.name}"))
+        return next((f for f in (folder, *others) if models.is_finished(f, fingerprint)), None)
 
     def _fit(self, training: Training, fold: int, folder: Path, fingerprint: str) -> Entrant:
-        choice, trainer = self.choice, self.benchmark.trainer.protocol if self._learns else self.benchmark.protocol
-        checkpoint = folder / f"checkpoint-{fingerprint}"
-        entrant = choice.make(Context(choice.seed, choice.device, checkpoint, self.monitor))
-        random.seed(choice.seed)
-        np.random.seed(choice.seed)
-        started = time.perf_counter()
-        entrant.fit(training)
-        if rank() > 0:
-            return entrant
-        subjects, wanted = len(set(training.faces.subjects)), trainer.expect.train_subjects
-        if self._learns and wanted and subjects != wanted and not (self.validation or self.benchmark.splits):
-            entrant.context.notes.append(f"Trained on {subjects} subjects, not the protocol's {wanted}.")
-        margin = trainer.box.margin if trainer.box.source == "points" else None
-        has_crop = trainer.task == "landmarks" and self._learns
+        choice, trainer = (
+            self.choice,
+            self.benchmark.trainer.protocol if self._learns else self.benchmark.protocol,
+        )
         card = models.Card(
             entrant=choice.name,
             settings=msgspec.to_builtins(choice.settings),
@@ -133,37 +130,51 @@ class Run:
             fingerprint=fingerprint,
             trained_on=trainer.name,
             fold=fold if self._learns else None,
-            training_data=entrant.training_data,
+            training_data=choice.make().training_data,
             synthetic=self.benchmark.manifest.synthetic,
-            train_seconds=round(time.perf_counter() - started, 2),
-            notes=entrant.context.notes,
-            crop=models.Crop.of(training, margin) if has_crop else None,
             alignment=self.anchors.mode,
+            gallery=trainer.gallery.where,
         )
-        models.save(entrant, card, folder)
-        checkpoint.unlink(missing_ok=True)
-        return entrant
+        if self._learns:
+            card.seen = feeding.subject_marks(self.benchmark.train(fold, self._roles))
+            wanted = (
+                None if self.validation or self.benchmark.splits else trainer.expect.train_subjects
+            )
+            if wanted and len(card.seen) != wanted:
+                card.notes.append(
+                    f"Trained on {len(card.seen)} subjects, not the protocol's {wanted}."
+                )
+            if trainer.task == "landmarks":
+                margin = trainer.box.margin if trainer.box.source == "points" else None
+                card.crop = models.Crop.of(training, margin)
+        return models.train(choice, training, card, folder, self.monitor)
 
     def _predict(self, entrant: Entrant, fold: int) -> tuple[NDArray[Any], float]:
         subset = self._tested(fold)
-        faces, order = feeding.anonymous(subset, self.anchors.of(subset, fold, True), self.choice.seed)
+        faces, order = feeding.anonymous(
+            subset, self.anchors.of(subset, fold, True), self.choice.seed
+        )
         started = time.perf_counter()
         output = numeric(entrant.predict(faces), "the entrant's output")
         seconds = time.perf_counter() - started
         landmarks = subset.protocol.task == "landmarks"
         wanted = (len(faces), subset.scheme.count) if landmarks else (len(faces),)
         if output.shape[:-1] != wanted or (landmarks and output.shape[-1] not in (2, 3)):
-            raise BenchError(f"expected an output of {(*wanted, 2 if landmarks else 'D')}, found {output.shape}.")
+            raise BenchError(
+                f"expected an output of {(*wanted, 2 if landmarks else 'D')}, found {output.shape}."
+            )
         if not np.isfinite(output).any():
             raise BenchError("the model's output is not finite anywhere, so training diverged.")
-        values = np.full((len(subset), *output.shape[1:]), np.nan, float if landmarks else np.float32)
+        values = np.full(
+            (len(subset), *output.shape[1:]), np.nan, float if landmarks else np.float32
+        )
         values[order] = output
         return values[..., :2].round(4) if landmarks else values, seconds
 
     def fold(self, fold: int) -> Path:
         """Train and predict whatever of a fold is not yet done. Returns its output file."""
         folder, subset = self.folder / f"fold-{fold}", self._tested(fold)
-        training, fingerprint = self._training(fold)
+        training, fingerprint = self.training(fold)
         test_print = feeding.fingerprint(subset, self.anchors.of(subset, fold, True), False)
         output = folder / f"output-{_hash(fingerprint.encode(), test_print)}.npz"
         done = self._finished_model(folder, fingerprint)
@@ -185,12 +196,16 @@ class Run:
                     files.write(folder / models.CARD, files.read_bytes(done / models.CARD))
                 entrant, _ = models.load(folder, self.choice.device, self.choice.name)
             else:
-                self.monitor.say(f"{title}: preset {self.choice.preset or 'none'}, on {self.choice.device}.")
+                self.monitor.say(
+                    f"{title}: preset {self.choice.preset or 'none'}, on {self.choice.device}."
+                )
                 entrant = self._fit(training, fold, folder, fingerprint)
             if rank() == 0:
                 values, seconds = self._predict(entrant, fold)
-                for stale in folder.glob("output-*.npz"):
-                    stale.unlink()
+                for stale in {*folder.glob("output-*.npz"), *folder.glob("checkpoint-*")} - {
+                    output
+                }:
+                    stale.unlink(missing_ok=True)
                 with files.atomic(output) as scratch:
                     np.savez(scratch, values=values, seconds=seconds)
         return output
@@ -213,7 +228,13 @@ class Run:
         write = write_json if task == "landmarks" else write_npz
         scheme = self.benchmark.protocol.scheme if task == "landmarks" else None
         write(path, Submission(parts, Declared(self.name, cards[0].training_data, scheme=scheme)))
-        result = Scorer(read_submission(path, task), self.benchmark, folds, Options(), self.validation).result()
+        result = Scorer(
+            read_submission(path, task),
+            self.benchmark,
+            folds,
+            Options(annotations=self.annotations),
+            self.validation,
+        ).result()
         result.notes += dict.fromkeys(note for card in cards for note in card.notes)
         result.provenance.run = {
             "entrant": choice.name,
@@ -233,7 +254,10 @@ class Run:
 def _without_folders(settings: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
     """Results are published, so they name files and not where those were kept."""
     paths = {*inputs, *(str(Path(name).parent) for name in inputs)}
-    return {k: Path(v).name if isinstance(v, str) and v and str(Path(v)) in paths else v for k, v in settings.items()}
+    return {
+        k: Path(v).name if isinstance(v, str) and v and str(Path(v)) in paths else v
+        for k, v in settings.items()
+    }
 
 
 def run(
@@ -252,6 +276,7 @@ def run(
     validation: bool = False,
     align: str = "auto",
     landmarks: files.PathLike | None = None,
+    annotations: files.PathLike | None = None,
     monitor: Monitor | None = None,
 ) -> Result | None:
     """Write `output/<protocol>/<entrant>/`. Under torchrun, only process 0 gets the Result."""
@@ -260,6 +285,6 @@ def run(
     points = None if landmarks is None else read_submission(landmarks, "landmarks")
     job = Run(
         choice, benchmark, Path(output), name or choice.label, validation, align, points,
-        monitor or Monitor(),
+        monitor or Monitor(), annotations,
     )  # fmt: skip
     return job.finish(benchmark.chosen(fold))

@@ -84,32 +84,34 @@ def prepare(
     return Scorer(entry, benchmark, [1], options)
 
 
-def score(
-    submission: Any,
-    protocol: PathLike | Protocol | None = None,
-    *,
-    name: str | None = None,
-    scheme: str | int | None = None,
-    annotations: PathLike | None = None,
-    far: float | Sequence[float] = (),
-    distances: bool = False,
-    allow_missing: bool = False,
-    intervals: bool = True,
-    impostors: PathLike | None = None,
-    **where: Any,
-) -> Result:
+def score(submission: Any, protocol: PathLike | Protocol | None = None, **keywords: Any) -> Result:
     """Score a submission: a path, a mapping from id to values, or `(ids, values)`.
 
     Give a `protocol`, or `truth=` for landmarks, or neither for a labelled score file. The other
-    keywords are those of `fbench score`: `data`, `fold`, `splits`, `normaliser`, `threshold`,
-    `ids`, `pts_origin` and `validation`.
+    keywords are the options of `fbench score`: `data`, `fold`, `splits`, `validation`, `name`,
+    `scheme`, `normaliser`, `threshold`, `annotations`, `far`, `distances`, `impostors`, `ids`,
+    `pts_origin` and `allow_missing`; and `intervals=False` skips the intervals and diagnosis.
     """
-    fars = tuple(np.ravel(far).tolist())
-    scheme = None if scheme is None else str(scheme)
-    options = Options(name, scheme, annotations, fars, distances, allow_missing, intervals)
-    if scorer := scorer_for(submission, protocol, options, impostors, **where):
-        return announced(scorer.result())
-    return announced(standalone.score_lists(submission, impostors, options))
+    return score_in_full(submission, protocol, **keywords)[0]
+
+
+def score_in_full(
+    submission: Any,
+    protocol: PathLike | Protocol | None = None,
+    *,
+    scheme: str | int | None = None,
+    far: float | Sequence[float] = (),
+    impostors: PathLike | None = None,
+    **where: Any,
+) -> tuple[Result, Scorer | None]:
+    """The result, and the joined data behind it, from which a report draws its figures."""
+    own = {key: where.pop(key) for key in vars(Options()) if key in where}
+    options = Options(
+        scheme=scheme and str(scheme) or None, far=tuple(np.ravel(far).tolist()), **own
+    )
+    scorer = scorer_for(submission, protocol, options, impostors, **where)
+    result = scorer.result() if scorer else standalone.score_lists(submission, impostors, options)
+    return announced(result), scorer
 
 
 def scorer_for(

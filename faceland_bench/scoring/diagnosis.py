@@ -126,7 +126,9 @@ def _small_mistakes(faces: _Faces) -> Iterator[str]:
         if 0.1 < share < 0.45 and rest < share / 2 and np.mean(along > 0) > 0.8:
             corrected = points.copy()
             corrected[:, moved] -= share * axes
-            yield _change(f"{what} by {share:.0%} of the eye distance", before, faces.nme(corrected))
+            yield _change(
+                f"{what} by {share:.0%} of the eye distance", before, faces.nme(corrected)
+            )
 
 
 def diagnose(predicted: Predicted) -> list[str]:
@@ -180,7 +182,10 @@ def seen_subjects(folds: dict[int, Predicted]) -> list[str]:
         tested = np.isin(known, fold.subset.subject_codes)
         if min(tested.sum(), (~tested).sum()) >= 5:
             unseen, seen = means[tested], means[~tested]
-            if np.quantile(seen, 0.9) < np.quantile(unseen, 0.1) and seen.mean() < 0.8 * unseen.mean():
+            if (
+                np.quantile(seen, 0.9) < np.quantile(unseen, 0.1)
+                and seen.mean() < 0.8 * unseen.mean()
+            ):
                 return [
                     f"the model looks trained on fold {number}: NME is {100 * unseen.mean():.3g} on "
                     f"that fold's test subjects and {100 * seen.mean():.3g} on the rest. "
@@ -195,4 +200,6 @@ def reversed_scores(roc_area: float, genuine: int, failed: int, distances: bool)
     if scored == 0 or roc_area * genuine / scored > 0.5 - max(0.1, 0.8 / scored**0.5):
         return []
     kind, fix = ("similarities", "Leave out") if distances else ("distances", "Pass")
-    return [f"genuine pairs score worse than impostors, so these look like {kind}. {fix} --distances."]
+    return [
+        f"genuine pairs score worse than impostors, so these look like {kind}. {fix} --distances."
+    ]

@@ -39,7 +39,9 @@ def one_model(joiner: Joiner, subsets: dict[int, Subset]) -> bool:
     a, b = joiner.places(first.ids), joiner.places(second.ids)
     shared = np.flatnonzero((a != ABSENT) & (b != ABSENT))[:200]
     values = first.values[a[shared]]
-    return bool(np.isfinite(values).any()) and np.array_equal(values, second.values[b[shared]], True)
+    return bool(np.isfinite(values).any()) and np.array_equal(
+        values, second.values[b[shared]], True
+    )
 
 
 def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None) -> bool:
@@ -49,5 +51,7 @@ def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None)
         return False
     if sources is None or PROTOCOL_DATA in sources:
         return True
-    words = "|".join(re.escape(n).replace(r"\-", r"\W?") for n in (protocol.test.dataset, protocol.name) if n)
+    words = "|".join(
+        re.escape(n).replace(r"\-", r"\W?") for n in (protocol.test.dataset, protocol.name) if n
+    )
     return bool(re.search(rf"\b({words})\b", " ".join(sources).replace("_", " "), re.IGNORECASE))

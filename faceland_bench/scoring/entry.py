@@ -46,7 +46,9 @@ class Scored:
         else:
             if key in _AREAS:  # a sample's share of an area varies less than a coin does
                 samples = sys.maxsize
-            bounds = rate_interval(metric.value / 100, replicates, bootstrap.units, samples, subjects)
+            bounds = rate_interval(
+                metric.value / 100, replicates, bootstrap.units, samples, subjects
+            )
         if bounds:
             metric.ci = (min(100 * bounds[0], metric.value), max(100 * bounds[1], metric.value))
             self.replicates[key] = nullable(np.round(100 * replicates, 7))

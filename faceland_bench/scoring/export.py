@@ -26,7 +26,11 @@ def _listing(subset: Subset, labels: bool, training: bool = False) -> pl.DataFra
     if subset.protocol.task == "landmarks":
         boxes = subset.exact_boxes if training else subset.boxes
         return with_numbers(table, subset.points if labels else None, boxes.round(3))
-    return table if training else table.with_columns(role=np.where(subset.in_gallery, "gallery", "probe"))
+    return (
+        table
+        if training
+        else table.with_columns(role=np.where(subset.in_gallery, "gallery", "probe"))
+    )
 
 
 def _training_lists(benchmark: Benchmark, fold: int) -> dict[str, pl.DataFrame]:
@@ -64,7 +68,9 @@ def export(protocol: Any, output: files.PathLike, **where: Any) -> Path:
                 write_csv(folder / f"fold-{fold}" / f"{name}.csv", table)
             parts[fold] = Rows(test.ids, np.full((len(test), 1), np.nan))
             roles += [(fold, role, who) for who, role in sorted(benchmark.roles(fold).items())]
-        write_csv(folder / "splits.csv", pl.DataFrame(roles, ["fold", "role", "subject"], orient="row"))
+        write_csv(
+            folder / "splits.csv", pl.DataFrame(roles, ["fold", "role", "subject"], orient="row")
+        )
         write_json(folder / "template.json", Submission(parts, Declared("my method", "protocol")))
     for message in sorted(absent):
         warn(message)

@@ -69,10 +69,14 @@ def _curve(x: Floats, folds: Iterable[Floats]) -> dict[str, list[float]]:
     return {"x": [float(f"{value:.6g}") for value in x], "y": mean.round(6).tolist()}
 
 
-def landmark_curves(errors: Sequence[Floats], threshold: float) -> dict[str, dict[str, list[float]]]:
+def landmark_curves(
+    errors: Sequence[Floats], threshold: float
+) -> dict[str, dict[str, list[float]]]:
     """The exact CED read off at even steps, for plotting; the samples give all of it."""
     x = np.linspace(0, threshold, _CED_POINTS)
-    shares = (np.searchsorted(np.sort(fold), x * (1 + 1e-12), "right") / len(fold) for fold in errors)
+    shares = (
+        np.searchsorted(np.sort(fold), x * (1 + 1e-12), "right") / len(fold) for fold in errors
+    )
     return {"ced": _curve(100 * x, shares)}
 
 

@@ -21,6 +21,8 @@ class Joiner:
     submission: Submission
     manifest: Manifest
     allow_missing: bool = False
+    own_folds: bool = True
+    """False for a protocol with no training side, where a declared fold means nothing."""
 
     def __post_init__(self) -> None:
         self.index = IdIndex(self.manifest)
@@ -28,7 +30,7 @@ class Joiner:
 
     def part(self, fold: int) -> Rows:
         parts, declared = self.submission.parts, self.submission.declared.trained_on_fold
-        if declared not in (None, fold):
+        if self.own_folds and declared not in (None, fold):
             raise BenchError(
                 f"declares a model trained on fold {declared}, which has seen test subjects of "
                 f"fold {fold}. Pass --fold {declared}."

@@ -93,11 +93,18 @@ def score_landmarks(folds: dict[int, Predicted], seed: str | None) -> Scored:
         if column in first.manifest.table.columns:
             scored.groups[column] = _by_group(list(folds.values()), column, threshold)
         else:
-            scored.notes.append(f"The manifest has no column '{column}', so that table is left out.")
+            scored.notes.append(
+                f"The manifest has no column '{column}', so that table is left out."
+            )
     if seed is not None:
         bootstrap = Bootstrap(subjects, seed)
-        tables = [landmark_replicates(e, who, threshold, bootstrap) for e, who in zip(errors, codes, strict=True)]
-        faces = int(np.count_nonzero(np.bincount(np.concatenate([f.subset.rows for f in folds.values()]))))
+        tables = [
+            landmark_replicates(e, who, threshold, bootstrap)
+            for e, who in zip(errors, codes, strict=True)
+        ]
+        faces = int(
+            np.count_nonzero(np.bincount(np.concatenate([f.subset.rows for f in folds.values()])))
+        )
         for key in scored.metrics:
             if replicates := [table[key] for table in tables if key in table]:
                 scored.add_interval(key, replicates, bootstrap, faces, subjects)
@@ -111,7 +118,9 @@ def _by_point(folds: list[Predicted], names: list[str]) -> dict[str, Table]:
             errors = fold.point_errors if found.all() else fold.point_errors[found]
             means.append(np.einsum("ij->j", errors) / len(errors))
     overall = np.mean(means, axis=0) if means else np.full(len(names), np.nan)
-    return {name: {"nme": figures.percent(value)} for name, value in zip(names, overall, strict=True)}
+    return {
+        name: {"nme": figures.percent(value)} for name, value in zip(names, overall, strict=True)
+    }
 
 
 def members(subset: Subset, column: str) -> dict[str, Ints]:
@@ -121,7 +130,10 @@ def members(subset: Subset, column: str) -> dict[str, Ints]:
     if len(groups) > MOST_GROUPS:
         raise BenchError(f"the column '{column}' has over {MOST_GROUPS} values to group by.")
     groups = groups.sort(pl.col("value").cast(pl.Float64, strict=False), "value")
-    return {value: places.to_numpy() for value, places in zip(groups["value"], groups["place"], strict=True)}
+    return {
+        value: places.to_numpy()
+        for value, places in zip(groups["value"], groups["place"], strict=True)
+    }
 
 
 def _by_group(folds: list[Predicted], column: str, threshold: float) -> dict[str, Table]:

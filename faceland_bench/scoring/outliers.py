@@ -25,7 +25,9 @@ def read_clouds(path: files.PathLike, joiner: Joiner, scheme: schemes.Scheme) ->
     with located(path):
         rows = joiner.index.rows(marks.ids)
         if (rows < 0).any():
-            raise BenchError(f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset.")
+            raise BenchError(
+                f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset."
+            )
         points = marks.values
         if points.shape[1] != scheme.count:
             points = schemes.resolve(points.shape[1]).convert(points, scheme)
@@ -67,7 +69,9 @@ def add_outliers(
                 [who], subjects = renumbered([manifest.subject_codes[rows]])
                 bootstrap = Bootstrap(subjects, seed)
                 distinct = len(np.unique(rows * len(names) + point))
-                scored.add_interval(key, [bootstrap.means(who, outside)], bootstrap, distinct, subjects)
+                scored.add_interval(
+                    key, [bootstrap.means(who, outside)], bootstrap, distinct, subjects
+                )
                 scored.replicates.pop(key, None)  # the signature does not cover the annotations
             for index in np.unique(point):
                 scored.points[names[index]][key] = percent(outside[point == index].mean())

@@ -27,7 +27,9 @@ def join(joiner: Joiner, fold: int, subset: Subset, distances: bool) -> Similari
     gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
     if rows.gallery_ids is None:
         places = joiner.find(rows.ids, subset.rows, f"test images in fold {fold}")
-        return Cosine(*(take(rows.values, places[side]) for side in (subset.in_gallery, ~subset.in_gallery)))
+        return Cosine(
+            *(take(rows.values, places[side]) for side in (subset.in_gallery, ~subset.in_gallery))
+        )
     columns = joiner.find(rows.gallery_ids, gallery, f"gallery images in fold {fold}", False)
     scores = take(rows.values, joiner.find(rows.ids, probes, f"probes in fold {fold}"))
     return ScoreMatrix(take(scores.T, columns).T, distances)
@@ -67,13 +69,18 @@ def _fold_result(number: int, match: Match, fars: Sequence[float], sign: float) 
             "far": figures.percent(point.far),
             "impostors": point.impostors,
         }
-    return FoldResult(number, counts, figures.recognition_figures(ranks, roc, fars), samples, points)
+    return FoldResult(
+        number, counts, figures.recognition_figures(ranks, roc, fars), samples, points
+    )
 
 
 def _replicates(match: Match, fars: Sequence[float], bootstrap: Bootstrap) -> dict[str, Floats]:
     trials, mated = match.trials, match.ranks != NO_MATE
     rates, eer, area = match_replicates(trials, match.roc.impostors, fars, bootstrap)
-    table = dict(zip(map(figures.far_key, fars), rates, strict=True)) | {"eer": eer, "roc_auc": area}
+    table = dict(zip(map(figures.far_key, fars), rates, strict=True)) | {
+        "eer": eer,
+        "roc_auc": area,
+    }
     for k in figures.RANKS if mated.any() else ():
         hits = (match.ranks > 0) & (match.ranks <= k)
         table[f"rank{k}"] = bootstrap.means(trials.probe_subjects[mated], hits[mated])
@@ -111,7 +118,9 @@ def score_recognition(
     if bootstrap:
         for key in (key for key in scored.metrics if key not in unsteady):
             replicates = [table[key] for table in tables]
-            scored.add_interval(key, replicates, bootstrap, int(mated.sum()), int((mated > 0).sum()))
+            scored.add_interval(
+                key, replicates, bootstrap, int(mated.sum()), int((mated > 0).sum())
+            )
     if scored.counts["unmated"]:
         scored.notes.append(
             f"{scored.counts['unmated']:,} probes have no mate in the gallery. They are left out "

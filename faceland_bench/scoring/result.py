@@ -92,7 +92,9 @@ class Result(Struct, kw_only=True):
         return self.metrics[key].value
 
     def __repr__(self) -> str:
-        values = ", ".join(f"{k}={m.value:.4g}" for k, m in self.metrics.items() if m.value is not None)
+        values = ", ".join(
+            f"{k}={m.value:.4g}" for k, m in self.metrics.items() if m.value is not None
+        )
         return f"Result({self.name!r}, {self.protocol!r}, {values})"
 
     def to_dict(self) -> dict[str, Any]:
@@ -102,7 +104,9 @@ class Result(Struct, kw_only=True):
     def to_json(self) -> bytes:
         """One top-level field a line, so that the head of the file can be read."""
         encode = msgspec.json.encode
-        lines = [b'"%b": %b' % (k.encode(), encode(v)) for k, v in msgspec.structs.asdict(self).items()]
+        lines = [
+            b'"%b": %b' % (k.encode(), encode(v)) for k, v in msgspec.structs.asdict(self).items()
+        ]
         return b"{\n%b\n}\n" % b",\n".join(lines)
 
     def save(self, path: files.PathLike) -> None:

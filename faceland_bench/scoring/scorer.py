@@ -51,7 +51,8 @@ class Scorer:
         self.submission, self.benchmark, self.options = submission, benchmark, options
         self.subsets = {n: benchmark.val(n) if validation else benchmark.test(n) for n in folds}
         self.manifest = self.subsets[folds[0]].manifest
-        self.joiner = Joiner(submission, self.manifest, options.allow_missing)
+        has_training = benchmark.protocol.split.rule != "none" or len(benchmark.folds) > 1
+        self.joiner = Joiner(submission, self.manifest, options.allow_missing, has_training)
         self.shortfalls = [] if validation else benchmark.shortfalls(folds)
         self.protocol_name = benchmark.protocol.name + "+val" * validation
         self.protocol_name += "+partial" * bool(self.shortfalls)
@@ -79,7 +80,9 @@ class Scorer:
         first = next(iter(folds.values()))
         scored = landmarks.score_landmarks(folds, seed)
         if self.options.annotations is not None:
-            clouds = outliers.read_clouds(self.options.annotations, self.joiner, first.subset.scheme)
+            clouds = outliers.read_clouds(
+                self.options.annotations, self.joiner, first.subset.scheme
+            )
             outliers.add_outliers(scored, list(folds.values()), clouds, seed)
         if seed is not None:
             for fold in folds.values():
@@ -105,10 +108,18 @@ class Scorer:
         recognition.add_groups(scored, subsets)
         if self.is_matrix:
             scored.diagnosis = diagnose_order(scored, self.options.distances)
+        else:
+            scored.counts["dimension"] = max(
+                rows.values.shape[1] for rows in self.submission.parts.values()
+            )
         return scored
 
     def result(self) -> Result:
-        benchmark, protocol, about = self.benchmark, self.benchmark.protocol, self.submission.declared
+        benchmark, protocol, about = (
+            self.benchmark,
+            self.benchmark.protocol,
+            self.submission.declared,
+        )
         line = signature(benchmark, self.protocol_name, self.subsets)
         is_landmarks = protocol.task == "landmarks"
         seed = line if self.options.intervals else None

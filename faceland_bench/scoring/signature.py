@@ -26,7 +26,7 @@ def fields(signature: str) -> dict[str, str]:
     return dict(part.partition(":")[::2] for part in signature.split("|"))
 
 
-def _ranges(folds: list[int]) -> str:
+def ranges(folds: list[int]) -> str:
     unbroken = len(folds) > 1 and folds == list(range(folds[0], folds[-1] + 1))
     return f"{folds[0]}-{folds[-1]}" if unbroken else ",".join(map(str, folds))
 
@@ -51,7 +51,7 @@ def signature(benchmark: Benchmark, name: str, subsets: dict[int, Subset]) -> st
         parts |= {"points": protocol.scheme, "normaliser": protocol.normaliser}
         parts |= {"threshold": f"{protocol.threshold:.10g}", "box": boxes.describe(protocol.box)}
         split += [f"jitter {protocol.split.seed}"] if protocol.box.jitter else []
-    parts["folds"] = _ranges(list(subsets))
+    parts["folds"] = ranges(list(subsets))
     parts["split"] = short_hash(text.encode() for text in split)
     parts["labels"] = short_hash(part for subset in subsets.values() for part in _labels(subset))
     return line(parts)

@@ -61,7 +61,8 @@ def truth_benchmark(
     groups = [
         name
         for name in table.columns
-        if name not in _NOT_GROUPS and 1 < table[name].n_unique() <= min(_MOST_GROUP_VALUES, len(table) - 1)
+        if name not in _NOT_GROUPS
+        and 1 < table[name].n_unique() <= min(_MOST_GROUP_VALUES, len(table) - 1)
     ]
     protocol = Protocol(
         name="truth", task="landmarks", folds="own", scheme=target, groups=groups,
@@ -76,7 +77,9 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int
         order = np.lexsort((listed.scores, ~listed.genuine))
         genuine = int(listed.genuine.sum())
         probe = np.arange(len(order))
-        trials = ListTrials(sign * listed.scores[order], probe, np.where(probe < genuine, probe, -1))
+        trials = ListTrials(
+            sign * listed.scores[order], probe, np.where(probe < genuine, probe, -1)
+        )
         return trials, len(order), f"{genuine}+{len(order) - genuine}"
     pairs = listed.pairs.with_columns(score=sign * listed.scores)
     pairs = pairs.sort(sorted(pairs.columns))
@@ -95,7 +98,11 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int
         if unnamed or sizes.min() < sizes.max() or sizes[0] < 2:
             images = None
     labels = signature.short_hash(side.astype("<i4").tobytes() for side in (probe, reference))
-    return ListTrials(pairs["score"].to_numpy(), probe, reference, images), len(names.categories), labels
+    return (
+        ListTrials(pairs["score"].to_numpy(), probe, reference, images),
+        len(names.categories),
+        labels,
+    )
 
 
 def score_lists(path: files.PathLike, impostors: files.PathLike | None, options: Options) -> Result:
@@ -115,7 +122,9 @@ def score_lists(path: files.PathLike, impostors: files.PathLike | None, options:
         scored.notes.append("The scores name no subjects, so pairs count as independent.")
         unranked = "its scores name no subjects, so they cannot be paired with another entry's"
     elif trials.probe_images is None:
-        scored.notes.append("Not every probe is named and meets the same gallery, so ranks are left out.")
+        scored.notes.append(
+            "Not every probe is named and meets the same gallery, so ranks are left out."
+        )
     digest = files.sha256(path) + ("" if impostors is None else f"+{files.sha256(impostors)}")
     return Result(
         name=options.name or default_name(os.fspath(path)),

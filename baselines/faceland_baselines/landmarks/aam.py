@@ -12,7 +12,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from faceland_baselines.landmarks import menpo_worker
-from faceland_bench.datasets.images import box_maps, inverse, transform
+from faceland_bench.datasets.images import inverse, transform
 from faceland_bench.errors import BenchError, needs_extra
 from faceland_bench.formats.array_files import load_npz
 from faceland_bench.metrics.arrays import Floats
@@ -52,9 +52,7 @@ def _workers(count: int, **options: Any) -> Executor:
 
 def _square_crops(faces: Faces) -> tuple[NDArray[Any], Floats]:
     """Square, because the model assumes that faces are not stretched."""
-    centre = (faces.boxes[:, :2] + faces.boxes[:, 2:]) / 2
-    half = (faces.boxes[:, 2:] - centre).max(axis=1, keepdims=True)
-    return faces.crops(_CROP, box_maps(np.hstack([centre - half, centre + half]), _CROP))
+    return faces.squared().crops(_CROP)
 
 
 class Aam(Entrant):
@@ -62,7 +60,11 @@ class Aam(Entrant):
 
     task = "landmarks"
     defaults = AamSettings()
-    presets = {"paper": {}, "cpu": {}, "smoke": {"diagonal": 40, "cell": 4, "max_images": 100, "iterations": 10}}
+    presets = {
+        "paper": {},
+        "cpu": {},
+        "smoke": {"diagonal": 40, "cell": 4, "max_images": 100, "iterations": 10},
+    }
 
     def fit(self, training: Training) -> None:
         mirror, faces = training.scheme.mirror, training.faces
@@ -76,7 +78,9 @@ class Aam(Entrant):
             crops = np.concatenate([crops, crops[:, :, ::-1]])
             points = np.concatenate([points, (points * (-1, 1) + (_CROP - 1, 0))[:, mirror]])
         with _workers(1) as pool:
-            self.arrays = pool.submit(menpo_worker.train, self.settings, crops, points[..., ::-1]).result()
+            self.arrays = pool.submit(
+                menpo_worker.train, self.settings, crops, points[..., ::-1]
+            ).result()
         self.arrays["start"] = training.faces.mean_shape()
 
     def predict(self, faces: Faces) -> Floats:

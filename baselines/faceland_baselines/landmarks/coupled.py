@@ -70,14 +70,18 @@ class Coupled(Objective):
         self.thermal = network
         self.visible = copy.deepcopy(network, {id(module): module for module in shared})
         self.visible.mean_shape.copy_(visible_shape)
-        self.transfers = None if method == "siamese" else make_transfers(method, _kernels(network), width)
+        self.transfers = (
+            None if method == "siamese" else make_transfers(method, _kernels(network), width)
+        )
 
     def thermal_kernels(self) -> tuple[list[Tensor], Tensor | None]:
         visible = _kernels(self.visible)
         if self.transfers is None:
             return visible, None
         with devices.full_precision(visible[0]):
-            pairs = [transfer(kernel) for transfer, kernel in zip(self.transfers, visible, strict=True)]
+            pairs = [
+                transfer(kernel) for transfer, kernel in zip(self.transfers, visible, strict=True)
+            ]
         squares = torch.stack([square for _, square in pairs]).sum()
         return [kernel for kernel, _ in pairs], penalty(self.method, squares)
 
@@ -87,7 +91,10 @@ class Coupled(Objective):
         if transfer is None:  # one batch, so that the shared statistics are those used in training
             first, second = self.thermal.offsets(torch.cat([thermal.crops, visible.crops])).chunk(2)
         else:
-            first, second = self.thermal.offsets(thermal.crops, kernels), self.visible.offsets(visible.crops)
+            first, second = (
+                self.thermal.offsets(thermal.crops, kernels),
+                self.visible.offsets(visible.crops),
+            )
         terms = {
             "thermal": shape_loss(self.thermal.mean_shape + first, thermal),
             "visible": shape_loss(self.visible.mean_shape + second, visible),

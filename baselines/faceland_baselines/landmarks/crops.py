@@ -56,20 +56,31 @@ class CropCache:
     def __len__(self) -> int:
         return len(self.images)
 
-    def cut(self, rows: Tensor, shifts: Tensor, flips: Tensor, turns: Tensor | None = None) -> Batch:
-        """Crops whose box corners move by `shifts` pixels, turned by any (N, 2, 2) `turns`.
+    def cut(self, rows: Tensor, shifts: Tensor, flips: Tensor) -> Batch:
+        """Crops of the boxes, whose corners move by `shifts` pixels."""
+        half = self.half_box[rows]
+        half = torch.maximum(half + (shifts[:, 2:] - shifts[:, :2]) / 2, half / 4)
+        centre = (shifts[:, :2] + shifts[:, 2:]) / 2
+        return self.sample(rows, centre, torch.diag_embed(half), flips, self.size)
+
+    def sample(
+        self, rows: Tensor, centre: Tensor, linear: Tensor, flips: Tensor, size: int
+    ) -> Batch:
+        """Crops that cover `centre + linear @ u` pixels from the box's middle, u from -1 to 1.
 
         Nothing is flipped where the scheme's mirror order is unknown.
         """
-        half = self.half_box[rows]
-        half = torch.maximum(half + (shifts[:, 2:] - shifts[:, :2]) / 2, half / 4)
-        centre, points = (shifts[:, :2] + shifts[:, 2:]) / 2, self.points[rows]
+        points = self.points[rows]
         if self.mirror is not None:
-            half = torch.stack([torch.where(flips, -half[:, 0], half[:, 0]), half[:, 1]], dim=1)
+            linear = torch.stack(
+                [torch.where(flips[:, None], -linear[..., 0], linear[..., 0]), linear[..., 1]],
+                dim=2,
+            )
             points = torch.where(flips[:, None, None], points[:, self.mirror], points)
-        linear = torch.diag_embed(half) if turns is None else turns * half[:, None]
         region = self.half_region[rows]
-        crops = resample(self.images[rows].float(), linear / region[:, :, None], centre / region, self.size)
+        crops = resample(
+            self.images[rows].float(), linear / region[:, :, None], centre / region, size
+        )
         units = (points - centre[:, None]) @ torch.linalg.inv_ex(linear).inverse.mT
-        to_error = linear * (2 / self.size) / self.normalisers[rows, None, None]
-        return Batch(crops, (units + 1) * (self.size / 2) - 0.5, to_error)
+        to_error = linear * (2 / size) / self.normalisers[rows, None, None]
+        return Batch(crops, (units + 1) * (size / 2) - 0.5, to_error)

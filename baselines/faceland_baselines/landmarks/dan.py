@@ -21,13 +21,17 @@ class Dan(nn.Module):
 
     mean_shape: Tensor
 
-    def __init__(self, points: int = 5, width: float = 1.0, size: int = 112, dropout: float = 0.5) -> None:
+    def __init__(
+        self, points: int = 5, width: float = 1.0, size: int = 112, dropout: float = 0.5
+    ) -> None:
         super().__init__()
         channels = [1, *(scaled(count, width) for count in CHANNELS)]
         hidden = max(scaled(HIDDEN, width), min(HIDDEN, 2 * points), 32)
         pairs = zip(channels, channels[1:], strict=False)
         self.convs = nn.ModuleList(nn.Conv2d(a, b, 3, padding=1, bias=False) for a, b in pairs)
-        self.norms = nn.ModuleList(nn.BatchNorm2d(count, momentum=MOMENTUM) for count in channels[1:])
+        self.norms = nn.ModuleList(
+            nn.BatchNorm2d(count, momentum=MOMENTUM) for count in channels[1:]
+        )
         self.dropout = nn.Dropout(dropout)
         self.fc1 = nn.Linear(channels[-1] * (size // 16) ** 2, hidden, bias=False)
         self.fc1_norm: nn.Module = nn.BatchNorm1d(hidden, momentum=MOMENTUM)

@@ -39,10 +39,17 @@ class DanSettings(Recipe, frozen=True, kw_only=True):
 
 
 _CPU = {
-    "width": 0.25, "size": 64, "steps": 2000, "batch": 32, "dropout": 0.1,
+    "width": 0.25, "size": 64, "steps": 1200, "batch": 32, "dropout": 0.1,
     "rate": 3e-3, "schedule": "cosine",
 }  # fmt: skip
-_SMOKE = _CPU | {"width": 0.125, "size": 32, "steps": 150, "batch": 16, "rate": 1e-2, "dropout": 0.0}
+_SMOKE = _CPU | {
+    "width": 0.125,
+    "size": 32,
+    "steps": 150,
+    "batch": 16,
+    "rate": 1e-2,
+    "dropout": 0.0,
+}
 
 
 class LandmarkNetwork(NetworkEntrant):
@@ -60,16 +67,28 @@ class LandmarkNetwork(NetworkEntrant):
 class _Sampler:
     """Draws thermal batches, with their visible partners if there are any."""
 
-    def __init__(self, training: Training, settings: DanSettings, coupled: bool, device: str) -> None:
+    def __init__(
+        self, training: Training, settings: DanSettings, coupled: bool, device: str
+    ) -> None:
         self.settings = settings
         thermal, visible = training.faces, training.auxiliary
-        self.paired = (training.pairs if settings.pairs == "protocol" else settings.pairs) != "random"
+        self.paired = (
+            training.pairs if settings.pairs == "protocol" else settings.pairs
+        ) != "random"
         lists: list[Ints] = [np.arange(len(thermal))]
         if coupled or settings.ratio:
             if not visible:
-                raise BenchError("this needs visible images, and the protocol has no [auxiliary] data.")
-            if self.paired and training.pairs == "random" and not set(thermal.subjects) & set(visible.subjects):
-                raise BenchError("same-subject pairs are impossible: no subject is in both modalities.")
+                raise BenchError(
+                    "this needs visible images, and the protocol has no [auxiliary] data."
+                )
+            if (
+                self.paired
+                and training.pairs == "random"
+                and not set(thermal.subjects) & set(visible.subjects)
+            ):
+                raise BenchError(
+                    "same-subject pairs are impossible: no subject is in both modalities."
+                )
             related = self.paired or training.pairs == "same-subject"
             lists = list(make_pairs(thermal, visible, related, settings.ratio))[: 1 + coupled]
         self.rows, self.caches, self.shapes = [], [], []
@@ -97,7 +116,11 @@ class _Sampler:
             if not batches or self.settings.augmentation == "independent":
                 moves, flips = self._augmentation(count, cache.device)
             chosen = rows[drawn]
-            shifts = moves * cache.jitter[chosen, None] if offset is None else (moves * (offset + 0.5)).round()
+            shifts = (
+                moves * cache.jitter[chosen, None]
+                if offset is None
+                else (moves * (offset + 0.5)).round()
+            )
             batches.append(cache.cut(chosen, shifts, flips))
         return batches
 
@@ -133,7 +156,7 @@ class Dan(LandmarkNetwork):
         return Trainer(self.objective, sampler, s, self.context)
 
     def fit(self, training: Training) -> None:
-        self.trainer(training).run()
+        super().fit(training)
         self.network = self.objective.decoupled()
 
     def for_inference(self) -> dan.Dan:

@@ -57,7 +57,9 @@ def train(settings: Any, crops: NDArray[Any], points: NDArray[Any]) -> Arrays:
     """The reference shape and each scale's two PCA models, as plain arrays."""
     aam = _build(settings, [_image(crop, shape) for crop, shape in zip(crops, points, strict=True)])
     arrays = {"reference": aam.reference_shape.points}
-    for scale, (shape, appearance) in enumerate(zip(aam.shape_models, aam.appearance_models, strict=True)):
+    for scale, (shape, appearance) in enumerate(
+        zip(aam.shape_models, aam.appearance_models, strict=True)
+    ):
         for name, model in (("shape", shape.model), ("appearance", appearance)):
             model.trim_components(settings.variance)
             arrays[f"{name}{scale}.mean"] = model.mean().as_vector()
@@ -73,19 +75,25 @@ def prepare(settings: Any, arrays: Arrays) -> None:
     reference = menpo.shape.PointCloud(arrays["reference"])
     inside = reference.points - reference.points.min(axis=0) + 20
     side = int(inside.max()) + 20
-    noise = [_image(random.random((side, side)), inside + random.random(inside.shape)) for _ in range(8)]
+    noise = [
+        _image(random.random((side, side)), inside + random.random(inside.shape)) for _ in range(8)
+    ]
     aam = _build(settings, noise, reference)
 
     def pca(name: str, template: Any) -> Any:
         mean = template.from_vector(arrays[f"{name}.mean"])
         components, eigenvalues = arrays[f"{name}.components"], arrays[f"{name}.eigenvalues"]
-        return menpo.model.PCAModel.init_from_components(components.copy(), eigenvalues, mean, 2, True)
+        return menpo.model.PCAModel.init_from_components(
+            components.copy(), eigenvalues, mean, 2, True
+        )
 
     for scale in range(aam.n_scales):
         aam.shape_models[scale] = type(aam.shape_models[scale])(pca(f"shape{scale}", reference))
-        aam.appearance_models[scale] = pca(f"appearance{scale}", aam.appearance_models[scale].mean())
+        aam.appearance_models[scale] = pca(
+            f"appearance{scale}", aam.appearance_models[scale].mean()
+        )
     models = import_module("menpofit.aam")
-    sampling = settings.sampling
+    sampling: Any = np.int64(settings.sampling)
     if settings.patch:
         sampling = np.zeros((settings.patch,) * 2, bool)
         sampling[:: settings.sampling, :: settings.sampling] = True

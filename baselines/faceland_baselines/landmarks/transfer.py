@@ -8,7 +8,16 @@ from torch import Tensor, nn
 
 from faceland_baselines.layers import scaled
 
-RPT_SIZES = ((None, 32), (32, 32), (32, 64), (64, 64), (64, 128), (128, 128), (128, 256), (256, 256))
+RPT_SIZES = (
+    (None, 32),
+    (32, 32),
+    (32, 64),
+    (64, 64),
+    (64, 128),
+    (128, 128),
+    (128, 256),
+    (256, 256),
+)
 """Table 2: P and Q of conv1 to conv8."""
 
 

@@ -12,6 +12,8 @@ from faceland_baselines.recognition.floors import unit_range
 from faceland_bench.errors import BenchError
 from faceland_bench.running import Faces, Labelled
 
+MAX_BYTES = 16 << 30
+
 
 def wide_crops(faces: Faces, size: int, dtype: Any = np.float32) -> NDArray[Any]:
     """The 144 px crops for a 128 px network, in proportion for any other size."""
@@ -29,9 +31,19 @@ class SubjectSampler:
     """With `by_domain`, each drawn subject is in both halves of the batch, one half a domain."""
 
     def __init__(
-        self, faces: Labelled, size: int, per_subject: int, distort: float, by_domain: bool, device: str
+        self,
+        faces: Labelled,
+        size: int,
+        per_subject: int,
+        distort: float,
+        by_domain: bool,
+        device: str,
     ) -> None:
         self.size, self.distort, self.device = size, distort, torch.device(device)
+        if len(faces) * 2 * (size * 9 // 8) ** 2 > MAX_BYTES:
+            raise BenchError(
+                f"{len(faces):,} crops pass the limit of {MAX_BYTES >> 30} GiB held in memory."
+            )
         self.images = torch.from_numpy(wide_crops(faces, size, np.float16))[:, None].to(device)
         labels = np.unique(faces.subjects, return_inverse=True)[1]
         self.labels, self.classes = torch.from_numpy(labels).to(device), int(labels.max()) + 1
@@ -40,7 +52,9 @@ class SubjectSampler:
         counts = np.bincount(cells, minlength=self.classes * sides).reshape(-1, sides)
         usable = counts.all(axis=1)
         if usable.sum() < 2:
-            raise BenchError("training needs two or more subjects" + " seen in both domains" * by_domain + ".")
+            raise BenchError(
+                "training needs two or more subjects" + " seen in both domains" * by_domain + "."
+            )
         starts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)
         self.order, self.starts, self.counts = (
             torch.from_numpy(array).to(device)
@@ -61,10 +75,17 @@ class SubjectSampler:
         count, wide, device = len(images), images.shape[-1], self.device
         slack = self.size // 16
         shift = torch.randint(-slack, slack + 1, (count, 2), device=device) * (2 / wide)
-        scale = self.size / wide * (1 + 0.08 * self.distort * uniform(count, 1, device=device)).repeat(1, 2)
+        scale = (
+            self.size
+            / wide
+            * (1 + 0.08 * self.distort * uniform(count, 1, device=device)).repeat(1, 2)
+        )
         scale[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
         linear = rotations(0.1 * self.distort * uniform(count, device=device)) * scale[:, None]
         crops = resample(images, linear, shift, self.size)
         if self.distort:
-            crops = crops.clamp_min(1e-4) ** (self.distort * uniform(count, 1, 1, 1, device=device)).exp()
+            crops = (
+                crops.clamp_min(1e-4)
+                ** (self.distort * uniform(count, 1, 1, 1, device=device)).exp()
+            )
         return crops

@@ -1,5 +1,6 @@
 """The eight rows of Wu et al. (2018), Table 1, and LightCNN's pre-training."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,7 +24,14 @@ _CPU = {
     "width": 0.25, "size": 64, "standardise": True, "steps": 1500, "batch": 64, "dropout": 0.3,
     "optimiser": "adam", "rate": 1e-3, "schedule": "cosine", "distort": 1.0,
 }  # fmt: skip
-_SMOKE = _CPU | {"width": 1 / 6, "size": 32, "steps": 120, "batch": 32, "rate": 2e-3, "dropout": 0.1}
+_SMOKE = _CPU | {
+    "width": 1 / 6,
+    "size": 32,
+    "steps": 120,
+    "batch": 32,
+    "rate": 2e-3,
+    "dropout": 0.1,
+}
 _SHAPE = ("width", "size", "standardise")
 _MOST_LOGIT = 10.0
 
@@ -36,7 +44,9 @@ def class_means(network: LightCnn, sampler: SubjectSampler) -> Tensor:
     with torch.no_grad():
         parts = centre(sampler.images, sampler.size).split(32)
         features = torch.cat([network(part.float()) for part in parts])
-    sums = features.new_zeros(sampler.classes, features.shape[1]).index_add_(0, sampler.labels, features)
+    sums = features.new_zeros(sampler.classes, features.shape[1]).index_add_(
+        0, sampler.labels, features
+    )
     means = sums / sampler.labels.bincount()[:, None]
     means -= means.mean(dim=0)
     length = means.norm(dim=1).mean().clamp_min(1e-12)
@@ -83,7 +93,12 @@ class Softmax(NetworkEntrant):
         init = Path(self.settings.init)
         if not self.settings.init:
             return []
-        return read_card(init).training_data if init.is_dir() else [f"the pre-training of {init.name}"]
+        if not init.is_dir():
+            return [f"the pre-training of {init.name}"]
+        card = read_card(init)
+        return [
+            card.trained_on if source == "protocol" else source for source in card.training_data
+        ]
 
     def build(self, state: weights.State) -> LightCnn:
         return LightCnn(self.settings.width, self.settings.size, self.settings.standardise)
@@ -101,12 +116,11 @@ class Softmax(NetworkEntrant):
     def trainer(self, training: Training) -> Trainer:
         self._start()
         s, device = self.settings, self.context.device
-        sampler = SubjectSampler(training.faces, s.size, s.per_subject, s.distort, self.by_domain, device)
+        sampler = SubjectSampler(
+            training.faces, s.size, s.per_subject, s.distort, self.by_domain, device
+        )
         start = class_means(self.network.to(device), sampler)
         return Trainer(Supervised(self.network, start, self.terms, s), sampler, s, self.context)
-
-    def fit(self, training: Training) -> None:
-        self.trainer(training).run()
 
     def crop(self, faces: Faces) -> tuple[NDArray[Any], Floats]:
         return centre(wide_crops(faces, self.settings.size), self.settings.size).copy(), np.empty(0)
@@ -130,8 +144,14 @@ class Untuned(Pretrain):
         if self.settings.init:
             self._start()
         else:
-            faces = training.faces.take(np.flatnonzero(training.faces.in_gallery))
-            super().fit(Training(faces, None, training.pairs, training.scheme))
+            super().fit(training)
+
+    def trainer(self, training: Training) -> Trainer:
+        faces = training.faces.take(np.flatnonzero(training.faces.in_gallery))
+        return super().trainer(replace(training, faces=faces))
+
+    def estimate(self, training: Training) -> float:
+        return 0.0 if self.settings.init else super().estimate(training)
 
 
 class Relevance(Softmax):

@@ -67,19 +67,33 @@ class LightCnn(nn.Module):
         a, b, c, d = (scaled(count, width) for count in (48, 96, 192, 128))
         pool = nn.MaxPool2d(2, ceil_mode=True)
         self.features = nn.Sequential(
-            _conv(1, a, 5), pool, Group(a, b), pool, Group(b, c), pool, Group(c, d), Group(d, d), pool
+            _conv(1, a, 5),
+            pool,
+            Group(a, b),
+            pool,
+            Group(b, c),
+            pool,
+            Group(c, d),
+            Group(d, d),
+            pool,
         )
         self.dimension, self.standardised = scaled(256, max(width, 0.5)), standardised
         self.fc1 = MaxFeatureMap(nn.Linear(d * (-(-size // 16)) ** 2, 2 * self.dimension))
         for layer in self.modules():
             if isinstance(layer, nn.Conv2d | nn.Linear):
                 # Xavier by fan-in for convolutions and a Gaussian for fc1, of the same variance.
-                start = nn.init.kaiming_uniform_ if isinstance(layer, nn.Conv2d) else nn.init.kaiming_normal_
+                start = (
+                    nn.init.kaiming_uniform_
+                    if isinstance(layer, nn.Conv2d)
+                    else nn.init.kaiming_normal_
+                )
                 start(layer.weight, nonlinearity="linear")
                 nn.init.zeros_(layer.get_parameter("bias"))
 
     def forward(self, crops: Tensor) -> Tensor:
-        return self.fc1(self.features(standardise(crops) if self.standardised else crops).flatten(1))
+        return self.fc1(
+            self.features(standardise(crops) if self.standardised else crops).flatten(1)
+        )
 
 
 def read_checkpoint(path: Path) -> weights.State:
@@ -93,6 +107,8 @@ def read_checkpoint(path: Path) -> weights.State:
         except pickle.UnpicklingError as error:
             raise BenchError(f"{path}: holds more than tensors, so it is not loaded.") from error
         except Exception as error:  # torch raises all manner of errors on a damaged file
-            raise BenchError(f"{path}: is not a PyTorch checkpoint ({str(error)[:100]}).") from error
+            raise BenchError(
+                f"{path}: is not a PyTorch checkpoint ({str(error)[:100]})."
+            ) from error
     named = {str(key).removeprefix("module."): value for key, value in state.items()}
     return {k: v for k, v in named.items() if isinstance(v, Tensor) and not k.startswith("fc2.")}

@@ -20,7 +20,9 @@ def trace_norm(weights: Tensor, inverse: Tensor, trace: Tensor) -> Tensor:
     return (((inverse @ wide) * wide).sum() + trace).to(weights.dtype) / 2
 
 
-def semi_hard(features: Tensor, labels: Tensor, domains: Tensor, margin: float) -> tuple[Tensor, Tensor]:
+def semi_hard(
+    features: Tensor, labels: Tensor, domains: Tensor, margin: float
+) -> tuple[Tensor, Tensor]:
     """Eq. 15 for every (anchor, positive, negative): the mask, and Eq. 14's term.
 
     The positive is of the other domain and the negative of the anchor's, in both directions.

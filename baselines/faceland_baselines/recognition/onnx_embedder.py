@@ -31,12 +31,16 @@ class Onnx(Entrant):
     @property
     def inputs(self) -> list[str]:
         if not Path(self.settings.model).is_file():
-            raise BenchError(f"onnx needs --set model=FILE.onnx; '{self.settings.model}' is no file.")
+            raise BenchError(
+                f"onnx needs --set model=FILE.onnx; '{self.settings.model}' is no file."
+            )
         return [self.settings.model]
 
     @property
     def training_data(self) -> list[str]:
-        return [self.settings.trained_on or f"whatever {Path(self.settings.model).name} was trained on"]
+        return [
+            self.settings.trained_on or f"whatever {Path(self.settings.model).name} was trained on"
+        ]
 
     def fit(self, training: Training) -> None:
         pass
@@ -50,18 +54,24 @@ class Onnx(Entrant):
 
         s = self.settings
         try:
-            session = onnxruntime.InferenceSession(self.inputs[0], providers=["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(
+                self.inputs[0], providers=["CPUExecutionProvider"]
+            )
             [feed] = session.get_inputs()
             batch, *shape = feed.shape
             last = shape[-1] in (1, 3)
             channels, size, width = (shape[2], *shape[:2]) if last else shape
         except Exception as error:  # onnxruntime's errors share no other base
-            raise BenchError(f"{s.model}: is not an ONNX model with one image input ({error}).") from error
+            raise BenchError(
+                f"{s.model}: is not an ONNX model with one image input ({error})."
+            ) from error
         colour = channels == 3
         if not isinstance(size, int):
             size = width = 112 if colour else 128
         if channels not in (1, 3) or size != width:
-            raise BenchError(f"{s.model}: expected square images of 1 or 3 channels, found {feed.shape}.")
+            raise BenchError(
+                f"{s.model}: expected square images of 1 or 3 channels, found {feed.shape}."
+            )
         template = s.template if s.template != "auto" else "arcface" if colour else "lightcnn-128"
         mean = s.mean if s.mean is not None else 127.5 * colour
         std = s.std or (127.5 if colour else 255)
@@ -70,7 +80,11 @@ class Onnx(Entrant):
             crops, _ = some.crops(size, some.aligned(template, size), unit_range, colour=colour)
             images = (crops.reshape(len(some), size, size, channels) * 255 - mean) / std
             images = np.resize(images[..., ::-1] if s.bgr else images, (step, *images.shape[1:]))
-            output = session.run(None, {feed.name: images if last else images.transpose(0, 3, 1, 2)})
+            output = session.run(
+                None, {feed.name: images if last else images.transpose(0, 3, 1, 2)}
+            )
             # LightCNN gives class scores before the embedding, which is the smaller output.
-            outputs.append(min(output, key=lambda o: (o.size <= step, o.size)).reshape(step, -1)[: len(some)])
+            outputs.append(
+                min(output, key=lambda o: (o.size <= step, o.size)).reshape(step, -1)[: len(some)]
+            )
         return np.concatenate(outputs)

@@ -35,7 +35,10 @@ _FIELDS: dict[str, tuple[Callable[[str], str | None], str]] = {
     "volume": (lambda text: {"1": "1", "2": "2"}.get(_number(text or "1") or ""), "1 or 2"),
     "subject": (lambda text: _number(text) and str(_number(text)).zfill(2), "a number, as in A07"),
     "modality": (lambda text: _MODALITIES.get(text or "thermal"), "thermal or visible"),
-    "range": (lambda text: _RANGES.get(text.removeprefix("r").rstrip("m ")), "2.5, 5, 7.5 or R1–R3"),
+    "range": (
+        lambda text: _RANGES.get(text.removeprefix("r").rstrip("m ")),
+        "2.5, 5, 7.5 or R1–R3",
+    ),
     "sequence": (_SEQUENCES.get, "neutral (B) or expression (E)"),
     "frame": (_number, "a whole number"),
 }
@@ -62,7 +65,9 @@ def _canonical(table: pl.DataFrame) -> pl.DataFrame:
     camera = pl.when(~thermal & (pl.col("camera") != "")).then(pl.col("camera").str.to_lowercase())
     parts = ("subject", "modality", camera, pl.col("range") + "m", "sequence")
     return table.with_columns(
-        id=pl.concat_str(*parts, count.cast(pl.String).str.zfill(4), separator="_", ignore_nulls=True),
+        id=pl.concat_str(
+            *parts, count.cast(pl.String).str.zfill(4), separator="_", ignore_nulls=True
+        ),
         path=pl.col("path" if "path" in table.columns else "id"),
     )
 
@@ -91,7 +96,9 @@ def read(
         )
     points = patterns.rearranged(points, point_order, swap_xy)
     if points.shape[1] != 5:
-        raise BenchError(f"expected 5 points, found {points.shape[1]}. Pick them with --point-order.")
+        raise BenchError(
+            f"expected 5 points, found {points.shape[1]}. Pick them with --point-order."
+        )
     patterns.check_orientation(points, schemes.FIVE)
     table = _canonical(table)
     thermal = table.filter(pl.col("modality") == "thermal")

@@ -52,7 +52,9 @@ def read(source: Path, crops: bool = False) -> common.Imported:
             if role == "train":
                 trained[column].add(key.split("/")[2])
     if not rows:
-        raise BenchError("holds no lists such as vis_gallery_1.txt. Name the folder with protocols/.")
+        raise BenchError(
+            "holds no lists such as vis_gallery_1.txt. Name the folder with protocols/."
+        )
 
     pictures = common.preferred(common.images_in(names))
     cropped = [name for name in pictures if "_128x128" in name.lower()]
@@ -96,5 +98,7 @@ def _infer_training(rows: list[dict[str, Any]], trained: dict[str, set[str]]) ->
         for row in rows:
             if row["subject"] in others:
                 row[column] = "train"
-    note = f"Folds {some(inferred, 11)} have no training lists, so they train on their other subjects."
+    note = (
+        f"Folds {some(inferred, 11)} have no training lists, so they train on their other subjects."
+    )
     return [note] if inferred else []

@@ -39,7 +39,13 @@ def read(source: Path) -> common.Imported:
                     f"has {base} twice, as {rows[key]['path']} and {name}. Import a folder that "
                     "holds either the cropped or the original images."
                 )
-            rows[key] = {"id": key, "subject": subject, "modality": modality, "path": name, "part": part}
+            rows[key] = {
+                "id": key,
+                "subject": subject,
+                "modality": modality,
+                "path": name,
+                "part": part,
+            }
             if base in fiducials:
                 points = point_files.read_many(source, [fiducials[base]]).reshape(-1, 2)
                 if len(points) != 35:

@@ -18,7 +18,9 @@ def read(source: Path) -> common.Imported:
     wanted = set()
     for name in names:
         if name.lower().endswith("feret_filenames.txt"):
-            wanted |= {line.partition(".")[0] for line in files.read_text(source / name).lower().split()}
+            wanted |= {
+                line.partition(".")[0] for line in files.read_text(source / name).lower().split()
+            }
     rows: dict[str, dict[str, Any]] = {}
     for name, match in common.found(_NAME, common.preferred(common.images_in(names))):
         key, modality = match[1].lower(), "photo" if match[3] else "sketch"

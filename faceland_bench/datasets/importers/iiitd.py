@@ -11,7 +11,9 @@ _IMAGE = common.NAME + r"(fg.?net|lfw|iiit.?d student[^/]*)/(photo|sketch)[^/]*/
 
 
 def read(source: Path) -> common.Imported:
-    names = [name for name in common.images_in(files.walk(source)) if "forensic" not in name.lower()]
+    names = [
+        name for name in common.images_in(files.walk(source)) if "forensic" not in name.lower()
+    ]
     rows = {}
     for name, match in common.found(_IMAGE, common.preferred(names)):
         part = {"f": "fgnet", "l": "lfw", "i": "staff"}[match[1][0].lower()]

@@ -36,7 +36,9 @@ def _entries(path: Path, pattern: str | None) -> list[tuple[str, str]]:
         if match := _LINE.fullmatch(line.strip()):
             entries.append((match[1].replace("\\", "/").removeprefix("./"), match[2]))
         elif entries and line.strip(" \t,;"):
-            raise BenchError(f"{path}, line {number}: expected 'path subject', found {some([line])}.")
+            raise BenchError(
+                f"{path}, line {number}: expected 'path subject', found {some([line])}."
+            )
     paths, subjects = [entry[0] for entry in entries], [entry[1] for entry in entries]
     if pattern:
         stems = pl.Series([common.stem(name) for name in paths], dtype=pl.String)
@@ -79,7 +81,9 @@ def read(
     lists = [("gallery", gallery, "visible"), ("probe", probes, "other")]
     lists += [("train", name, side) for name, side in zip(training, roots, strict=False)]
     if len(training) > 2:
-        raise BenchError("give at most two --train lists: the gallery's modality, then the probes'.")
+        raise BenchError(
+            "give at most two --train lists: the gallery's modality, then the probes'."
+        )
     rows: dict[str, dict[str, Any]] = {}
     for fold in folds:
         tested: dict[str, set[str]] = {side: set() for side in roots}
@@ -92,7 +96,10 @@ def read(
                     subjects.add(subject)
                 elif subject in subjects:
                     raise BenchError(_shared_subject(subject, fold))
-                elif len(training) == 1 and path.partition("/")[0] in tested["other"] - tested["visible"]:
+                elif (
+                    len(training) == 1
+                    and path.partition("/")[0] in tested["other"] - tested["visible"]
+                ):
                     modality = "other"
                 path = f"{roots[modality].rstrip('/')}/{path}" if roots[modality] else path
                 row = rows.setdefault(path, {"id": common.stem(path), "subject": subject})

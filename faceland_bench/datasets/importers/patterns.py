@@ -73,7 +73,9 @@ def _matched(stems: pl.Series, patterns: Sequence[str]) -> pl.DataFrame:
     for entry in patterns:
         pattern, *constants = entry.split(";")
         table = fields(stems, pattern).with_columns(id=stems)
-        table = table.with_columns(**{k: pl.lit(v) for k, v in _assignments(constants, ";FIELD=VALUE")})
+        table = table.with_columns(
+            **{k: pl.lit(v) for k, v in _assignments(constants, ";FIELD=VALUE")}
+        )
         stems = stems.filter(table["subject"].is_null())
         parts.append(table.filter(pl.col("subject").is_not_null()))
     return pl.concat(parts, how="diagonal").fill_null("")
@@ -115,7 +117,9 @@ def read_tree(
         same = pl.col(field).str.to_lowercase() == old.lower()
         table = table.with_columns(pl.when(same).then(pl.lit(new)).otherwise(field).alias(field))
     report = [f"{len(table):,} of {len(listing):,} files match. The first reads as:"]
-    report.append("  " + ", ".join(f"{key}={value}" for key, value in table.row(0, named=True).items()))
+    report.append(
+        "  " + ", ".join(f"{key}={value}" for key, value in table.row(0, named=True).items())
+    )
     if len(table) < len(listing):
         left = listing.join(matched, on="id", how="anti")["id"]
         warn(f"{len(left):,} files fit no pattern and are left out (first: {some(left)}).")
@@ -145,7 +149,9 @@ def _attach(table: pl.DataFrame, marks: Rows, report: list[str]) -> Floats:
     rows = index.rows(marks.ids)
     for other in (r"^[^/]*/", r"^.*/"):
         if (rows < 0).all():
-            rows = index.rows(marks.ids.str.replace_all("\\", "/", literal=True).str.replace(other, ""))
+            rows = index.rows(
+                marks.ids.str.replace_all("\\", "/", literal=True).str.replace(other, "")
+            )
     if (rows < 0).all():
         raise BenchError(
             f"no annotation ({some(marks.ids)}) names one image ({some(table['id'])}). "
@@ -153,7 +159,9 @@ def _attach(table: pl.DataFrame, marks: Rows, report: list[str]) -> Floats:
         )
     if (rows < 0).any():
         stray = marks.ids.filter(rows < 0)
-        warn(f"{len(stray):,} annotations name no one image and are left out (first: {some(stray)}).")
+        warn(
+            f"{len(stray):,} annotations name no one image and are left out (first: {some(stray)})."
+        )
     if (counts := np.bincount(rows[rows >= 0])).max() > 1:
         raise BenchError(f"{table['id'][int(counts.argmax())]} has several annotations.")
     points = np.full((len(table), *marks.values.shape[1:]), np.nan)

@@ -1,0 +1,47 @@
+"""The `fbench` group: a user's mistake is one message and a non-zero exit."""
+
+import warnings
+from typing import Any
+
+import click
+
+from faceland_bench import __version__
+from faceland_bench.cli import data, reporting, running, scoring
+from faceland_bench.errors import BenchError, BenchWarning
+
+
+def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
+    click.echo(f"Warning: {message}", err=True)
+
+
+class _Group(click.Group):
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.simplefilter("default", BenchWarning)
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except BenchError as error:
+                raise click.ClickException(str(error)) from error
+            except MemoryError as error:
+                raise click.ClickException("this input needs more memory than there is.") from error
+            except BrokenPipeError:
+                raise
+            except OSError as error:
+                place = error.filename2 or error.filename
+                raise click.ClickException(
+                    f"{place}: {error.strerror}." if place else str(error)
+                ) from error
+
+
+@click.group(
+    cls=_Group, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="fbench")
+def main() -> None:
+    """A benchmark for faces seen outside visible light. Start with: fbench demo"""
+
+
+for module in (scoring, data, running, reporting):
+    for command in module.COMMANDS:
+        main.add_command(command)

@@ -1,0 +1,216 @@
+"""entrants, run, predict, pretrain, model export and study."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from faceland_bench.cli import options
+
+_trusted = click.option(
+    "--entrant", metavar="MODULE:CLASS", help="Allow your own entrant's code to load."
+)
+
+
+@click.command()
+@click.argument("name", required=False)
+def entrants(name: str | None) -> None:
+    """List the entrants, or show one's settings under each preset."""
+    import msgspec
+
+    from faceland_bench.errors import BenchError
+    from faceland_bench.reports.table import Cell, Table
+    from faceland_bench.running import registry
+
+    def about(name: str) -> list[str]:
+        try:
+            kind = registry.find(name)
+        except BenchError as error:
+            return ["", str(error)]
+        return [kind.task, (kind.__doc__ or "").strip().partition("\n")[0]]
+
+    if name is None:
+        rows = [[*map(Cell, (name, *about(name)))] for name in registry.names()]
+        click.echo(Table("Entrants", ["Name", "Task", "What"], rows), nl=False)
+        return
+    kind = registry.find(name)
+    presets = {
+        p: msgspec.to_builtins(registry.settle(kind, v))
+        for p, v in (kind.presets or {"default": {}}).items()
+    }
+    rows = [
+        [Cell(key), *(Cell(str(v[key])) for v in presets.values())]
+        for key in next(iter(presets.values()))
+    ]
+    click.echo(Table(f"{name}: {about(name)[1]}", ["Setting", *presets], rows), nl=False)
+
+
+@click.command()
+@click.argument("entrants", nargs=-1, required=True)
+@options.protocol(required=True)
+@options.output(options.FOLDER, "Results go to OUTPUT/<protocol>/<entrant>/.")
+@options.recipe
+@options.seed
+@options.folds
+@options.validation
+@options.align
+@click.option(
+    "--landmarks", type=options.PATH, help="Recognition: align by this landmark submission."
+)
+@options.annotations
+@click.option("--name", help="The entry's name and folder.  [default: the entrant's]")
+def run(
+    entrants: tuple[str, ...], protocol: str, output: Path, settings: dict[str, Any], **rest: Any
+) -> None:
+    """Train, predict and score. An entrant is a name or module:Class. Run it again to resume."""
+    from faceland_bench.cli.progress import Terminal
+    from faceland_bench.reports import summary
+    from faceland_bench.running import registry, runner
+
+    if rest["name"] and len(entrants) > 1:
+        raise click.UsageError("--name goes with one entrant.")
+    shares = registry.share_out(entrants, settings)
+    for entrant in entrants:
+        registry.choose(entrant, rest["preset"], shares[entrant], device=rest["device"])
+    for entrant in entrants:
+        with Terminal() as monitor:
+            result = runner.run(
+                entrant, protocol, output, settings=shares[entrant], monitor=monitor, **rest
+            )
+        if result:
+            click.echo(summary.by_metric(result))
+
+
+@click.command()
+@click.argument("model", type=options.FOLDER)
+@click.argument("source", metavar="INPUT")
+@options.output(options.FILE, ".json or .csv for points, .npz for embeddings.")
+@click.option(
+    "--boxes",
+    type=options.FILE,
+    help="A face detector's id,box_left,box_top,box_right,box_bottom rows.",
+)
+@click.option(
+    "--overlay", type=options.FOLDER, help="Draw the points on copies of the images, here."
+)
+@options.device
+@_trusted
+def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
+    """Apply a trained model to a manifest with boxes, an image, or a folder of face crops."""
+    from faceland_bench.running.predicting import predict
+
+    options.refuse_overwriting([output], [source, Path(source, "manifest.csv"), rest["boxes"]])
+    click.echo(f"Wrote {len(predict(model, source, output, **rest).ids):,} faces to {output}")
+
+
+@click.command()
+@click.argument("manifest")
+@options.output(options.FOLDER, "The model's folder; pass it on as --set init=FOLDER.")
+@options.recipe
+@options.seed
+@options.align
+def pretrain(manifest: str, output: Path, **rest: Any) -> None:
+    """Train LightCNN-9 on a manifest's visible identities."""
+    from faceland_bench.cli.progress import Terminal
+    from faceland_bench.running.pretraining import pretrain
+
+    with Terminal() as monitor:
+        pretrain(manifest, output, monitor=monitor, **rest)
+    click.echo(f"Wrote {output}")
+
+
+@click.group()
+def model() -> None:
+    """Work with trained models."""
+
+
+@model.command()
+@click.argument("folder", type=options.FOLDER)
+@options.output(options.FILE, "The .onnx file.")
+@click.option(
+    "--int8", metavar="INPUT", help="Quantise, calibrating on this manifest or folder of crops."
+)
+@_trusted
+def export(folder: Path, output: Path, **rest: Any) -> None:
+    """Write a trained network as ONNX, checked against torch."""
+    from faceland_bench.running.predicting import export_model
+
+    click.echo(f"Wrote {export_model(folder, output, **rest)}")
+
+
+@click.command()
+@click.argument("name", required=False)
+@options.protocol(multiple=True)
+@options.output(
+    options.FOLDER,
+    "Results go to OUTPUT/<protocol>/<cell>/.",
+    required=False,
+    default="runs",
+    show_default=True,
+)
+@click.option(
+    "--entrant", "entrants", multiple=True, help="In place of the study's; may be repeated."
+)
+@click.option("--column", "columns", multiple=True, help="Only this column; may be repeated.")
+@click.option(
+    "--seed", "seeds", type=click.IntRange(0, 2**32 - 1), multiple=True, help="May be repeated."
+)
+@click.option(
+    "--landmarks", type=options.PATH, multiple=True, help="Add a column aligned by this submission."
+)
+@options.recipe
+@options.folds
+@options.validation
+@options.annotations
+@click.option("--dry-run", is_flag=True, help="List the jobs and estimate their time.")
+@click.option(
+    "--executor", type=click.Choice(["local", "slurm"]), default="local", show_default=True
+)
+@click.option(
+    "--jobs", type=click.IntRange(1, 256), default=1, show_default=True, help="Local jobs at once."
+)
+@options.pairs(
+    "--slurm", "slurm", "A submitit parameter, such as partition=gpu or gpus_per_node=1."
+)
+@options.form()
+def study(
+    name: str | None,
+    dry_run: bool,
+    executor: str,
+    jobs: int,
+    slurm: dict[str, Any],
+    form: str,
+    **rest: Any,
+) -> None:
+    """Run a grid of trainings and print its table. NAME is a study or a .toml file; without it, list them."""
+    from faceland_bench.cli.progress import Terminal
+    from faceland_bench.errors import BenchError
+    from faceland_bench.reports import study_table
+    from faceland_bench.reports.table import Cell, Table
+    from faceland_bench.running import study
+
+    if name is None:
+        rows = [[Cell(name), Cell(study.read_study(name).description)] for name in study.names()]
+        click.echo(Table("Studies", ["Name", "What"], rows), nl=False)
+        return
+    plan = study.plan_study(name, **rest)
+    if dry_run:
+        minutes = [seconds / 60 for seconds in plan.estimates()]
+        rows = [
+            [Cell(str(job)), Cell.number(time, digits=1)]
+            for job, time in zip(plan.jobs, minutes, strict=True)
+        ]
+        total = f"{len(rows):,} jobs: about {sum(minutes):,.0f} min of training, one at a time on this machine."
+        click.echo(Table("Jobs", ["Job", "Minutes"], rows, [total]).render(form), nl=False)
+        return
+    numbers = {key: int(value) for key, value in slurm.items() if str(value).isdecimal()}
+    with Terminal() as monitor:
+        plan.run(executor, jobs, slurm | numbers, monitor)
+    click.echo("\n".join(table.render(form) for table in study_table.tables(plan)), nl=False)
+    if plan.failures:
+        raise BenchError(
+            f"{len(plan.failures)} jobs failed; run it again to retry them. First: {plan.failures[0]}"
+        )
+
+
+COMMANDS = (entrants, run, predict, pretrain, model, study)

@@ -1,0 +1,135 @@
+"""score, check, export and protocols."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from faceland_bench.cli import options
+
+_reading = options.together(
+    options.folds,
+    click.option(
+        "--scheme", help="The points' order where the count cannot tell, such as 106-lapa."
+    ),
+    click.option(
+        "--ids", type=options.FILE, help="A .npy file's id list, or a COCO annotation file."
+    ),
+    options.pts_origin,
+    click.option("--distances", is_flag=True, help="Lower scores mean more alike."),
+    click.option("--allow-missing", is_flag=True, help="Count absent ids as failures."),
+    options.validation,
+)
+
+
+@click.command()
+@click.argument("file")
+@options.protocol()
+@click.option("--truth", type=options.PATH, help="Score landmarks against these, with no protocol.")
+@click.option(
+    "--impostors", type=options.FILE, help="Impostor scores, when FILE lists the genuine ones."
+)
+@_reading
+@click.option("--name", help="The entry's name in tables.")
+@options.annotations
+@click.option("--normaliser", type=click.Choice(["pupils", "corners", "box", "diagonal"]))
+@click.option(
+    "--threshold", type=float, help="Of the AUC and failure rate, as a fraction.  [default: 0.10]"
+)
+@click.option(
+    "--far", type=float, multiple=True, help="Another FAR to give the VR at, as a fraction."
+)
+@options.form("json")
+@options.output(options.FILE, "Save the result as JSON.", required=False)
+@click.option("--report", type=options.FILE, help="Write one self-contained HTML page.")
+@click.option("--images", is_flag=True, help="Draw the worst faces or matches in the report.")
+def score(
+    file: str, form: str, output: Path | None, report: Path | None, images: bool, **rest: Any
+) -> None:
+    """Score landmarks, embeddings or scores. FILE may be a pattern such as 'fold{fold}.npz'."""
+    from faceland_bench.reports import summary
+    from faceland_bench.scoring import api
+
+    if images and not report:
+        raise click.UsageError("--images needs --report.")
+    options.refuse_overwriting([output, report], [file, *rest.values()])
+    result, scorer = api.score_in_full(file, **options.given(rest))
+    if output:
+        result.save(output)
+    if report:
+        from faceland_bench.reports.report import write_report
+
+        write_report(report, result, scorer, images)
+    if form == "json":
+        click.echo(result.to_json(), nl=False)
+    elif form == "table":
+        click.echo(
+            "\n".join(map(str, [*summary.breakdowns(result, 10), summary.by_metric(result)])),
+            nl=False,
+        )
+    else:
+        table = (
+            summary.as_record(result) if form == "csv" else summary.as_row(result, form != "latex")
+        )
+        click.echo(table.render(form), nl=False)
+
+
+@click.command()
+@click.argument("file")
+@options.protocol(required=True)
+@_reading
+def check(file: str, protocol: str, **rest: Any) -> None:
+    """Validate a submission. The manifest need not have labels."""
+    from faceland_bench.errors import warn
+    from faceland_bench.scoring import api
+
+    checked = api.check(file, protocol, **options.given(rest))
+    for message in (*(f"Likely mistake: {line}" for line in checked.diagnosis), *checked.notes):
+        warn(message)
+    click.echo(
+        f"{file} can be scored on {checked.protocol}: {checked.images:,} images in "
+        f"{len(checked.folds)} folds, {checked.missing:,} of them missing or failed."
+    )
+
+
+@click.command()
+@click.argument("protocol")
+@options.output(options.FOLDER, "Where to write.")
+@options.folds
+def export(protocol: str, output: Path, **rest: Any) -> None:
+    """Write training lists, label-free test lists and a template submission."""
+    from faceland_bench.scoring.export import export
+
+    options.refuse_overwriting([output / "splits.csv"], [rest["splits"]])
+    click.echo(f"Wrote {export(protocol, output, **rest)}")
+
+
+@click.command()
+@click.argument("name", required=False)
+def protocols(name: str | None) -> None:
+    """List the protocols, or describe one and how to get its data."""
+    from faceland_bench.protocol import catalogue
+    from faceland_bench.reports.table import Cell, Table
+
+    if name is None:
+        every = [catalogue.get(name) for name in catalogue.names()]
+        rows = [
+            [*map(Cell, (p.name, p.task, f"{p.fold_count} {p.folds}", p.description))]
+            for p in every
+        ]
+        click.echo(Table("Protocols", ["Name", "Task", "Folds", "Description"], rows), nl=False)
+        return
+    from faceland_bench.datasets import store
+
+    protocol = catalogue.get(name)
+    trainer = catalogue.get(protocol.train.protocol or protocol)
+    click.echo(catalogue.as_toml(protocol).decode())
+    sections = (protocol.test, trainer.test, trainer.auxiliary)
+    for dataset in dict.fromkeys(s.dataset for s in sections if s and s.dataset and not s.manifest):
+        state = "imported" if dataset in store.imported() else "not imported"
+        click.echo(
+            f"# The dataset {dataset} is {state}. {store.how_to_get(dataset)}".replace("\n", "\n# ")
+        )
+
+
+COMMANDS = (score, check, export, protocols)

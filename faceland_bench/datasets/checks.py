@@ -1,0 +1,69 @@
+"""`fbench data check`: what a manifest holds, and what is wrong with it."""
+
+import hashlib
+from collections import defaultdict
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from faceland_bench.datasets.images import read_image
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError
+
+
+@dataclass
+class Findings:
+    counts: dict[str, int]
+    problems: list[str]
+
+
+def _inspect(path: Path) -> tuple[bytes, tuple[int, ...]] | str:
+    """A hash of the pixels with the image's (width, height), or why it cannot be read."""
+    try:
+        image = read_image(path)
+    except BenchError as error:
+        return str(error)
+    return hashlib.sha256(np.ascontiguousarray(image).data).digest(), image.shape[::-1]
+
+
+def check_manifest(manifest: Manifest) -> Findings:
+    table, points = manifest.table, manifest.points
+    rows = np.flatnonzero(table["path"] != "") if "path" in table.columns else np.arange(0)
+    counts = {
+        "images": len(manifest),
+        "subjects": manifest.subjects.n_unique(),
+        "with a path": len(rows),
+    }
+    counts["with points"] = 0 if points is None else int(np.isfinite(points).all(axis=(1, 2)).sum())
+    if "modality" in table.columns:
+        counts |= dict(table["modality"].value_counts().sort("modality").iter_rows())
+    unreadable, outside, copies = [], [], defaultdict(list)
+    with ThreadPoolExecutor() as pool:
+        for row, found in zip(rows.tolist(), pool.map(_inspect, manifest.paths(rows)), strict=True):
+            if isinstance(found, str):
+                unreadable.append(found.rstrip("."))
+                continue
+            copies[found[0]].append(row)
+            if (
+                points is not None
+                and ((points[row] < -0.5) | (points[row] > np.array(found[1]) - 0.5)).any()
+            ):
+                outside.append(manifest.ids[row])
+    shared = [
+        " = ".join(manifest.ids.gather(same[:3]))
+        for same in copies.values()
+        if len(same) > 1 and len(set(manifest.subject_codes[same])) > 1
+    ]
+    kinds = {
+        "images are unreadable": unreadable,
+        "images have points outside the frame": outside,
+        "images appear under two subjects": shared,
+    }
+    problems = [
+        f"{len(found):,} {what} (first: {', '.join(found[:2])})."
+        for what, found in kinds.items()
+        if found
+    ]
+    return Findings(counts, problems)

@@ -1,0 +1,146 @@
+"""The tables of one board: entries with one signature, ranked within their tracks."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from faceland_bench.reports import summary
+from faceland_bench.reports.comparison import Comparison, pairwise
+from faceland_bench.reports.entries import Entry, tell_apart
+from faceland_bench.reports.table import Cell, Table
+
+_TRACKS = ("protocol data only", "outside data", "undeclared")
+_UNRANKED = "not ranked"
+_SHOWN = ("auc", "nme", "fr", "rank1", "rank5", "vr@", "eer", "outliers@")
+
+
+def _preset(entry: Entry) -> str:
+    """Only an unchanged `paper` run stands for a paper's model."""
+    run = entry.result.provenance.run
+    if not run.get("preset"):
+        return ""
+    return str(run["preset"]) + ", changed" * bool(run.get("changes"))
+
+
+def _training(entry: Entry) -> str:
+    sources = entry.result.provenance.training_data
+    return "undeclared" if sources is None else "; ".join(sources) or "none"
+
+
+def _speed(entry: Entry) -> Cell:
+    run = entry.result.provenance.run
+    rate = run.get("images_per_second")
+    if not isinstance(rate, int | float) or run.get("floor"):
+        return Cell("")
+    return Cell(f"{rate:,.0f} ({run.get('device', 'unknown')})", rate)
+
+
+@dataclass
+class Board:
+    entries: list[Entry]
+
+    def __post_init__(self) -> None:
+        self.first = self.entries[0].result
+        self.key = next(key for key in ("auc", "rank1", "eer") if key in self.first.metrics)
+        self.entries.sort(key=self._order)
+        tell_apart(self.entries)
+
+    def _standing(self, entry: Entry) -> tuple[float, ...]:
+        result = entry.result
+        value = round(result[self.key] or 0.0, 9)
+        return (value,) if self.key == "eer" else (-value,)
+
+    def _order(self, entry: Entry) -> tuple[object, ...]:
+        second = entry.result["nme" if self.key == "auc" else "eer"]
+        return (*self._standing(entry), second is None, second, entry.result.name, entry.digest)
+
+    def tracks(self) -> dict[str, list[Entry]]:
+        found = defaultdict(list)
+        for entry in sorted(
+            self.entries, key=lambda e: (bool(e.result.unranked), _TRACKS.index(e.result.track))
+        ):
+            result = entry.result
+            matrices = ", score matrices" * (result.provenance.submission_kind == "scores")
+            found[_UNRANKED if result.unranked else result.track + matrices].append(entry)
+        return found
+
+    def ranking(self, track: str, entries: list[Entry]) -> tuple[Table, Comparison | None]:
+        present = dict.fromkeys(
+            k for e in entries for k, m in e.result.metrics.items() if m.value is not None
+        )
+        keys = [
+            key
+            for start in _SHOWN
+            for key in present
+            if key == start or (start[-1] == "@" and key.startswith(start))
+        ]
+        testable = [
+            entry for entry in entries if self.key in entry.replicates and track != _UNRANKED
+        ]
+        tests = pairwise(testable, [self.key])
+        tied = {d.second for d in tests if d.first == entries[0].name and d.better is None}
+        standings, rows = [self._standing(entry) for entry in entries], []
+        for entry, standing in zip(entries, standings, strict=True):
+            result, place = entry.result, standings.index(standing) + 1
+            mark = " ≈" * (entry.name in tied)
+            rows.append(
+                [
+                    Cell("") if track == _UNRANKED else Cell(f"{place}{mark}", place, digits=-1),
+                    Cell(entry.name + " (floor)" * bool(result.provenance.run.get("floor"))),
+                    *(summary.metric_cell(result, key) for key in keys),
+                    summary.coverage_cell(result),
+                    *map(Cell, (_preset(entry), _training(entry))),
+                    _speed(entry),
+                    Cell("rescored" if entry.rescored else "self-reported"),
+                ]
+            )
+        about = ["Coverage", "Preset", "Training data", "Images/s", "Source"]
+        table = Table(
+            f"{summary.heading(self.first)}: {track}",
+            ["Rank", "Entry", *(summary.title(key, self.first.threshold) for key in keys), *about],
+            rows,
+            self._notes(entries, bool(tied), track),
+            [
+                "rank",
+                "name",
+                *keys,
+                "coverage",
+                "preset",
+                "training_data",
+                "images_per_second",
+                "source",
+            ],
+        )
+        return table, Comparison(f"{table.title}: all pairs", tests, []) if tests else None
+
+    def _notes(self, entries: list[Entry], tied: bool, track: str) -> list[str]:
+        ranked = f"Ranked by {summary.title(self.key)}. " * (track != _UNRANKED)
+        notes = [summary.SYNTHETIC] * self.first.synthetic
+        notes.append(f"{ranked}In percent, with 95% intervals over subjects.")
+        notes += [
+            "≈ Not separable from the leader (paired test, Holm-corrected over all pairs)."
+        ] * tied
+        if any(_preset(entry) not in ("", "paper") for entry in entries):
+            notes.append("Only the unchanged paper preset stands for a paper's model.")
+        return notes + [f"{e.name}: {e.result.unranked}." for e in entries if e.result.unranked]
+
+    def breakdowns(self) -> Iterator[tuple[str, Table]]:
+        key = "nme" if self.first.task == "landmarks" else "rank1"
+        parts = {"point": [entry.result.points for entry in self.entries]}
+        for name in dict.fromkeys(name for entry in self.entries for name in entry.result.groups):
+            parts[name] = [entry.result.groups.get(name, {}) for entry in self.entries]
+        for name, tables in parts.items():
+            if columns := list(dict.fromkeys(value for table in tables for value in table)):
+                rows = [
+                    [
+                        Cell(entry.name),
+                        *(Cell.number(table.get(value, {}).get(key)) for value in columns),
+                    ]
+                    for entry, table in zip(self.entries, tables, strict=True)
+                ]
+                title = f"{summary.heading(self.first)}: {summary.title(key)} by {name}"
+                yield name, Table(title, ["Entry", *columns], rows)
+
+    @property
+    def has_floor(self) -> bool:
+        return any(entry.result.provenance.run.get("floor") for entry in self.entries)

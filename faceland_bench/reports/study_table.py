@@ -1,0 +1,57 @@
+"""A finished study as tables."""
+
+from collections import defaultdict
+
+import numpy as np
+
+from faceland_bench.reports import published, summary
+from faceland_bench.reports.table import Cell, Table
+from faceland_bench.running.study import Plan
+
+
+def grid(plan: Plan) -> Table:
+    """Entrants by columns. Over several seeds: the mean and its standard deviation (ddof 1)."""
+    results = [result for _, result in plan.results]
+    keys = plan.study.metrics or (
+        ["nme"] if plan.cells[0].protocol.task == "landmarks" else ["rank1"]
+    )
+    columns = list(dict.fromkeys((cell.column, key) for cell in plan.cells for key in keys))
+    values = defaultdict(list)
+    for cell, result in plan.results:
+        for key in keys:
+            values[cell.entrant, cell.column, key].append(
+                result[key] if key in result.metrics else None
+            )
+
+    def show(found: list[float | None]) -> Cell:
+        if not found or None in found:
+            return Cell("")
+        numbers = np.array(found, float)
+        spread = f" ± {numbers.std(ddof=1):.2f}" if len(found) > 1 else ""
+        return Cell(f"{numbers.mean():.2f}{spread}", float(numbers.mean()))
+
+    entrants = dict.fromkeys(cell.entrant for cell in plan.cells)
+    rows = [[Cell(name), *(show(values[name, *column]) for column in columns)] for name in entrants]
+    titles = [
+        f"{c} {summary.title(k)}".strip() if len(keys) > 1 or not c else c for c, k in columns
+    ]
+    presets = ", ".join(dict.fromkeys(cell.preset for cell in plan.cells if cell.preset)) or "none"
+    folds = ", ".join(map(str, dict.fromkeys(job.fold for job in plan.jobs)))
+    notes = [summary.SYNTHETIC] * any(result.synthetic for result in results)
+    notes.append(
+        f"{', '.join(map(summary.title, keys))} in percent. Preset: {presets}. Folds: {folds}."
+    )
+    notes += dict.fromkeys(note for result in results for note in result.notes)
+    protocols = ", ".join(dict.fromkeys(result.protocol for result in results))
+    return Table(
+        f"{plan.study.description or 'Study'}: {protocols}", ["Entrant", *titles], rows, notes
+    )
+
+
+def tables(plan: Plan) -> list[Table]:
+    """The grid, then each published table on these protocols with the study's rows added."""
+    found = [grid(plan)]
+    for like in plan.study.like:
+        if fitting := [result for _, result in plan.results if published.takes(like, result)]:
+            found.append(published.table(fitting, like))
+    return found

@@ -1,0 +1,168 @@
+"""One table that renders as terminal text, Markdown, CSV or LaTeX. Users' text stays text."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass, field
+
+from faceland_bench.errors import unknown
+
+FORMATS = ("table", "csv", "markdown", "latex")
+_LATEX = {
+    **{mark: "\\" + mark for mark in "&%$#_{}"},
+    **{mark: f"{{{mark}}}" for mark in "[]*`"},
+    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
+    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}\allowbreak{}", '"': "''",
+    "±": r"$\pm$", "×": r"$\times$", "≈": r"$\approx$", "−": "$-$", "–": "--", "†": r"$^\dagger$",
+    "‡": r"$^\ddagger$", "α": r"$\alpha$", "λ": r"$\lambda$",
+}  # fmt: skip
+
+
+def one_line(text: str) -> str:
+    """Without line breaks, terminal escapes or marks that reverse the text."""
+    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
+
+
+def latex(text: str) -> str:
+    return "".join(
+        _LATEX.get(mark, mark) for mark in re.sub(r"-(?=-)", "-\0", one_line(text))
+    ).replace("\0", "{}")
+
+
+def markdown(text: str) -> str:
+    text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
+    return re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", text)
+
+
+def spreadsheet(text: str) -> str:
+    """A leading apostrophe keeps a spreadsheet from reading text as a formula."""
+    text = one_line(text)
+    return "'" + text if re.match(r"\s*[=+@-].", text) else text
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    value: float | None = None
+    interval: tuple[float, float] | None = None
+    digits: int = 2
+    cite: str = ""
+
+    @classmethod
+    def number(
+        cls, value: float | None, interval: tuple[float, float] | None = None, digits: int = 2
+    ) -> "Cell":
+        return cls("" if value is None else f"{value:,.{digits}f}", value, interval, digits)
+
+    @property
+    def bounds(self) -> str:
+        return "[{:.{d}f}, {:.{d}f}]".format(*self.interval, d=self.digits) if self.interval else ""
+
+    def __str__(self) -> str:
+        return f"{self.text or '-'} {self.bounds}".strip()
+
+
+@dataclass
+class Table:
+    title: str
+    columns: list[str]
+    rows: list[list[Cell]]
+    notes: list[str] = field(default_factory=list)
+    keys: list[str] | None = None
+    """Column names for CSV, where they differ."""
+
+    def render(self, form: str = "table") -> str:
+        if form not in FORMATS:
+            raise unknown("format", form, FORMATS)
+        return {
+            "table": self._text,
+            "csv": self._csv,
+            "markdown": self._markdown,
+            "latex": self._latex,
+        }[form]()
+
+    def __str__(self) -> str:
+        return self.render()
+
+    @property
+    def numeric(self) -> list[bool]:
+        return [
+            any(row[i].value is not None for row in self.rows) for i in range(len(self.columns))
+        ]
+
+    def _text(self) -> str:
+        lines = [[one_line(str(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        lines.insert(1, ["-" * width for width in widths])
+        pads = [str.rjust if numeric else str.ljust for numeric in self.numeric]
+        body = [
+            "  ".join(pad(c, w) for pad, c, w in zip(pads, line, widths, strict=True)).rstrip()
+            for line in lines
+        ]
+        return "\n".join([one_line(self.title), *body, *map(one_line, self.notes)]) + "\n"
+
+    def _markdown(self) -> str:
+        lines = [
+            [markdown(name) for name in self.columns],
+            ["--:" if numeric else "---" for numeric in self.numeric],
+            *([f"{markdown(c.text) or '-'} {c.bounds}".strip() for c in row] for row in self.rows),
+        ]
+        body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
+        return (
+            "\n\n".join([f"**{markdown(self.title).strip()}**", body, *map(markdown, self.notes)])
+            + "\n"
+        )
+
+    def _csv(self) -> str:
+        """Numbers in full, with two more columns for each that has intervals."""
+        wide = [any(row[i].interval for row in self.rows) for i in range(len(self.columns))]
+        out = io.StringIO()
+        writer = csv.writer(out, lineterminator="\n")
+        names = zip(self.keys or self.columns, wide, strict=True)
+        writer.writerow(
+            spreadsheet(name + end)
+            for name, w in names
+            for end in ("", "_low", "_high")[: 1 + 2 * w]
+        )
+        for row in self.rows:
+            writer.writerow(
+                value
+                for cell, w in zip(row, wide, strict=True)
+                for value in (
+                    spreadsheet(cell.text)
+                    if cell.value is None or cell.digits < 0
+                    else f"{cell.value:.10g}",
+                    *(
+                        [f"{bound:.10g}" for bound in cell.interval]
+                        if cell.interval
+                        else ["", ""] * w
+                    ),
+                )
+            )
+        return out.getvalue()
+
+    def _latex(self) -> str:
+        def show(cell: Cell) -> str:
+            bounds = rf" {{\scriptsize {cell.bounds}}}" if cell.interval else ""
+            return (
+                (latex(cell.text) or "--")
+                + bounds
+                + (rf"~\cite{{{cell.cite}}}" if cell.cite else "")
+            )
+
+        lines = [
+            r"% Needs \usepackage{booktabs}.",
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{latex(self.title)}}}",
+            rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in self.numeric)}}}",
+            r"\toprule",
+            " & ".join(map(latex, self.columns)) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(show, row)) + r" \\" for row in self.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            *(rf"\par{{\footnotesize\raggedright {latex(note)}\par}}" for note in self.notes),
+            r"\end{table*}",
+        ]
+        return "\n".join(lines) + "\n"

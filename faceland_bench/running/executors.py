@@ -1,0 +1,149 @@
+"""Running a study's jobs: in local worker processes, or on Slurm through submitit."""
+
+import multiprocessing
+import os
+import threading
+import time
+import traceback
+from collections.abc import Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from concurrent.futures.process import BrokenProcessPool
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from faceland_bench.errors import BenchError, needs_extra, unknown
+from faceland_bench.formats.reading import read_submission
+from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.running import registry
+from faceland_bench.running.runner import Run
+
+EXECUTORS = ("local", "slurm")
+_POLL_SECONDS = 2
+_ARRAY_LIMIT = 1000  # Slurm's default MaxArraySize, less one
+
+
+@dataclass
+class Cell:
+    """One entrant under one column and seed: all that a worker needs, as plain values."""
+
+    entrant: str
+    name: str
+    column: str
+    protocol: Protocol
+    preset: str | None
+    settings: dict[str, Any]
+    seed: int
+    device: str
+    align: str
+    landmarks: Path | None
+    output: Path
+    data: Path | None
+    splits: Path | None
+    annotations: Path | None
+    validation: bool
+
+    def choice(self) -> registry.Choice:
+        return registry.choose(self.entrant, self.preset, self.settings, self.seed, self.device)
+
+    def run(self) -> Run:
+        points = None if self.landmarks is None else read_submission(self.landmarks, "landmarks")
+        benchmark = Benchmark(self.protocol, self.data, self.splits)
+        return Run(
+            self.choice(), benchmark, self.output, self.name, self.validation, self.align, points,
+            annotations=self.annotations,
+        )  # fmt: skip
+
+
+@dataclass
+class Job:
+    cell: Cell
+    fold: int
+
+    def __str__(self) -> str:
+        return f"{self.cell.protocol.name}/{self.cell.name}, fold {self.fold}"
+
+    def __call__(self) -> str:
+        """Do the job. Returns what went wrong, or nothing."""
+        try:
+            self.cell.run().fold(self.fold)
+        except BenchError as error:
+            return str(error)
+        except Exception:  # an entrant's own bug must not stop the other jobs
+            return traceback.format_exc(limit=-3).strip()
+        return ""
+
+
+Outcomes = Iterator[tuple[Job, str]]
+
+
+def _start_worker(workers: int) -> None:
+    """Share the cores, and end with the study even if it is killed."""
+    if workers > 1:
+        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // workers)))
+
+    def follow_parent() -> None:
+        parent = multiprocessing.parent_process()
+        assert parent is not None
+        parent.join()
+        os._exit(1)
+
+    threading.Thread(target=follow_parent, daemon=True).start()
+
+
+def _local(jobs: list[Job], workers: int) -> Outcomes:
+    """Each worker is a pool of its own, so that one that dies takes only its job with it."""
+
+    def new_worker() -> ProcessPoolExecutor:
+        return ProcessPoolExecutor(
+            1, multiprocessing.get_context("spawn"), _start_worker, (workers,)
+        )
+
+    idle, waiting = [new_worker() for _ in range(workers)], jobs[::-1]
+    busy: dict[Future[str], tuple[Job, ProcessPoolExecutor]] = {}
+    try:
+        while waiting or busy:
+            while waiting and idle:
+                job, worker = waiting.pop(), idle.pop()
+                try:
+                    busy[worker.submit(job)] = (job, worker)
+                except BrokenProcessPool:
+                    waiting.append(job)
+                    idle.append(new_worker())
+            for future in wait(busy, return_when=FIRST_COMPLETED).done:
+                job, worker = busy.pop(future)
+                died = isinstance(future.exception(), BrokenProcessPool)
+                idle.append(new_worker() if died else worker)
+                yield job, "its process was killed" if died else future.result()
+    finally:
+        for worker in (*idle, *(worker for _, worker in busy.values())):
+            worker.shutdown(wait=not busy, cancel_futures=True)
+
+
+def _slurm(jobs: list[Job], parameters: Mapping[str, Any]) -> Outcomes:
+    with needs_extra("cluster"):
+        import submitit
+
+    try:
+        executor = submitit.SlurmExecutor(jobs[0].cell.output / "slurm")
+        executor.update_parameters(**{"job_name": "fbench", "time": 24 * 60, **parameters})
+        parts = (jobs[start : start + _ARRAY_LIMIT] for start in range(0, len(jobs), _ARRAY_LIMIT))
+        handles = [handle for part in parts for handle in executor.submit_array(part)]
+    except (RuntimeError, ValueError) as error:
+        raise BenchError(f"Slurm did not take the jobs: {error}") from error
+    waiting = list(zip(jobs, handles, strict=True))
+    while waiting:
+        time.sleep(_POLL_SECONDS)
+        for job, handle in [pair for pair in waiting if pair[1].done()]:
+            waiting.remove((job, handle))
+            try:
+                yield job, handle.result()
+            except RuntimeError as error:
+                yield job, f"Slurm job {handle.job_id} ended early ({str(error).splitlines()[0]})"
+
+
+def execute(jobs: list[Job], executor: str, workers: int, slurm: Mapping[str, Any]) -> Outcomes:
+    if executor not in EXECUTORS:
+        raise unknown("executor", executor, EXECUTORS)
+    return _local(jobs, workers) if executor == "local" else _slurm(jobs, slurm)

@@ -1,0 +1,198 @@
+"""Studies: a grid of entrants × columns × seeds × folds, read from a TOML file."""
+
+import os
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from itertools import product
+from pathlib import Path
+from typing import Annotated, Any
+
+import msgspec
+from msgspec import Meta
+from msgspec.structs import replace
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError, located, unknown
+from faceland_bench.protocol import catalogue
+from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol, Section
+from faceland_bench.running import executors, registry
+from faceland_bench.running.entrant import Monitor
+from faceland_bench.running.executors import Cell, Job
+from faceland_bench.scoring.result import Result
+
+FOLDER = catalogue.FOLDER / "studies"
+MAX_JOBS = 100_000
+
+
+class Column(Section, frozen=True):
+    title: str = ""
+    settings: dict[str, Any] = {}
+    paper_settings: dict[str, Any] = {}
+    """Added under the `paper` preset only."""
+    skip: list[str] = []
+    jitter: Annotated[float, Meta(ge=0, le=1)] | None = None
+    align: str = "auto"
+    landmarks: str | None = None
+
+
+class Study(Section, frozen=True):
+    entrants: Annotated[list[str], Meta(min_length=1)]
+    protocols: list[str] = []
+    description: str = ""
+    metrics: list[str] = []
+    like: list[str] = []
+    """Published tables to print, on their own protocols, with these rows added."""
+    seeds: list[int] = msgspec.field(default_factory=lambda: [0])
+    settings: dict[str, Any] = {}
+    columns: list[Column] = []
+
+
+def names() -> list[str]:
+    return sorted(path.stem for path in FOLDER.glob("*.toml"))
+
+
+def read_study(name: files.PathLike) -> Study:
+    path = Path(name) if os.fspath(name).endswith(".toml") else FOLDER / f"{name}.toml"
+    if path.parent == FOLDER and not path.is_file():
+        raise unknown("study", str(name), names())
+    try:
+        study = msgspec.convert(catalogue.read_toml(path), Study)
+    except msgspec.ValidationError as error:
+        raise BenchError(f"{path}: {error}.") from error
+    columns = [
+        replace(c, landmarks=c.landmarks and str(path.parent / c.landmarks)) for c in study.columns
+    ]
+    return replace(
+        study,
+        columns=columns,
+        protocols=[catalogue.resolve(p, path.parent) for p in study.protocols],
+    )
+
+
+def _with_jitter(protocol: Protocol, jitter: float | None) -> Protocol:
+    if jitter is None or jitter == protocol.box.jitter:
+        return protocol
+    if protocol.train.protocol:
+        raise BenchError(f"{protocol.name} trains elsewhere, so its jitter cannot be changed.")
+    return replace(
+        protocol, name=f"{protocol.name}+jitter{jitter:g}", box=replace(protocol.box, jitter=jitter)
+    )
+
+
+@dataclass
+class Plan:
+    """A study's cells and jobs, and once run, their results and failures."""
+
+    study: Study
+    cells: list[Cell]
+    jobs: list[Job]
+    results: list[tuple[Cell, Result]] = field(default_factory=list)
+    failures: list[str] = field(default_factory=list)
+
+    def estimates(self) -> list[float]:
+        """Seconds for each job, from timing a few steps of each entrant on this machine."""
+        timed: dict[str, float] = {}
+        seconds = []
+        for job in self.jobs:
+            choice = job.cell.choice()
+            steps = getattr(choice.settings, "steps", 1)
+            shape = [
+                choice.name,
+                *(getattr(choice.settings, k, 0) for k in ("batch", "width", "size")),
+            ]
+            if (key := str(shape)) not in timed:
+                timed[key] = choice.make().estimate(job.cell.run().training(job.fold)[0]) / steps
+            seconds.append(timed[key] * steps)
+        return seconds
+
+    def run(
+        self,
+        executor: str = "local",
+        jobs: int = 1,
+        slurm: Mapping[str, Any] | None = None,
+        monitor: Monitor | None = None,
+    ) -> "Plan":
+        """Do every job that is not yet done. A failed job is recorded and the others go on."""
+        monitor, failed = monitor or Monitor(), set()
+        self.results, self.failures = [], []
+        outcomes = executors.execute(self.jobs, executor, jobs, slurm or {})
+        for count, (job, error) in enumerate(outcomes, 1):
+            monitor.say(
+                f"[{count}/{len(self.jobs)}] {job}: {'FAILED: ' + error if error else 'done'}"
+            )
+            if error:
+                self.failures.append(f"{job}: {error}")
+                failed.add(id(job.cell))
+        for cell in (cell for cell in self.cells if id(cell) not in failed):
+            result = cell.run().finish([job.fold for job in self.jobs if job.cell is cell])
+            assert result is not None
+            self.results.append((cell, result))
+        return self
+
+
+def plan_study(
+    study: files.PathLike,
+    output: files.PathLike,
+    *,
+    protocol: files.PathLike | Sequence[files.PathLike] = (),
+    entrants: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    seeds: Sequence[int] = (),
+    fold: int | Iterable[int] | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+    landmarks: Sequence[files.PathLike] = (),
+    device: str = "auto",
+    data: files.PathLike | None = None,
+    splits: files.PathLike | None = None,
+    annotations: files.PathLike | None = None,
+    validation: bool = False,
+) -> Plan:
+    """Lay out the grid. `protocol`, `entrants` and `seeds` replace the file's; `columns` picks."""
+    spec = read_study(study)
+    given = [protocol] if isinstance(protocol, str | os.PathLike) else protocol
+    protocols = [catalogue.get(name) for name in given or spec.protocols]
+    if not protocols:
+        raise BenchError(f"{study}: names no protocol. Pass --protocol.")
+    every = [
+        *(spec.columns or [Column()]),
+        *(Column(title=str(p), landmarks=str(p)) for p in landmarks),
+    ]
+    for title in set(columns) - {column.title for column in every}:
+        raise unknown("column", title, (column.title for column in every))
+    chosen = [column for column in every if not columns or column.title in columns]
+    paths = {"output": output, "data": data, "splits": splits, "annotations": annotations}
+    absolute: dict[str, Any] = {k: v and Path(v).absolute() for k, v in paths.items()}
+    seeds, plan = list(seeds or spec.seeds), Plan(spec, [], [])
+    shares = registry.share_out(entrants or spec.entrants, settings or {})
+    for base in protocols:
+        folds = Benchmark(base, data, splits).chosen(fold)
+        for entrant, column, seed in product(entrants or spec.entrants, chosen, seeds):
+            if entrant in column.skip:
+                continue
+            shared = spec.settings | column.settings
+            with located(study):
+                settled = registry.choose(entrant, preset, None, seed, device)
+                changes = shared | (column.paper_settings if settled.preset == "paper" else {})
+                changes |= shares[entrant]
+                slug = re.sub(r"[^\w.+±-]+", "-", column.title).strip("-")
+                parts = (settled.label, slug, f"seed{seed}" * (len(seeds) > 1 or seed != 0))
+                titles = (base.name * (len(protocols) > 1), column.title)
+                cell = Cell(
+                    entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
+                    _with_jitter(base, column.jitter), settled.preset, changes, seed, device,
+                    column.align, column.landmarks and Path(column.landmarks).absolute() or None,
+                    validation=validation, **absolute,
+                )  # fmt: skip
+                cell.choice()
+            plan.cells.append(cell)
+            plan.jobs += [Job(cell, number) for number in folds]
+            if len(plan.jobs) > MAX_JOBS:
+                raise BenchError(f"{study}: has over {MAX_JOBS:,} jobs, which is the limit.")
+    if len({(cell.protocol.name, cell.name) for cell in plan.cells}) < len(plan.cells):
+        raise BenchError(
+            f"{study}: two cells would share a folder. Give each column its own title."
+        )
+    return plan
