@@ -155,7 +155,7 @@ class Folds:
 
     def fold(self, number: int, **view: Any) -> Fold:
         """`size`, `mirror` and `standardise` override what `load` was given."""
-        return Fold(self.benchmark, *self.benchmark.chosen(number), replace(self.view, **view))
+        return Fold(self.benchmark, self.benchmark.chosen(number)[0], replace(self.view, **view))
 
 
 def load(

@@ -27,5 +27,5 @@ def dense_hog(image: Pixels, cell: int = 8, bins: int = 9) -> Pixels:
     window /= window.sum()
     cells = np.stack([cv2.sepFilter2D(v.reshape(image.shape), -1, window, window) for v in votes])
     energy = cv2.blur(np.einsum("bij,bij->ij", cells, cells), (cell + 1, cell + 1))
-    cells /= np.sqrt(np.maximum(energy, 0) + 1e-3 * energy.mean() + 1e-20)
-    return np.asarray(cells, np.float32)
+    norms = np.sqrt(np.maximum(energy, 0) + 1e-3 * energy.mean() + 1e-20)
+    return np.asarray(cells / norms, np.float32)

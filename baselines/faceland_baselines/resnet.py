@@ -60,7 +60,8 @@ class Trunk(nn.Module):
             except Exception as error:  # the hub's and its HTTP client's errors share no base
                 raise BenchError(
                     f"{source} could not be downloaded from Hugging Face ({type(error).__name__}). "
-                    "Give a local file with --set trunk=FILE, or start from scratch with --set trunk="
+                    "Give a local file with --set trunk=FILE, or start from "
+                    "scratch with --set trunk="
                 ) from error
         state = {k: v for k, v in weights.read(path).items() if not k.startswith(("layer4", "fc."))}
         if "conv1.weight" in state:

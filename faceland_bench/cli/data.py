@@ -59,7 +59,8 @@ def import_(dataset: str, source: Path, **rest: Any) -> None:
     for line in imported.report:
         click.echo(line)
     click.echo(
-        f"Wrote {imported.path}: {len(manifest):,} images of {manifest.subjects.n_unique():,} subjects."
+        f"Wrote {imported.path}: {len(manifest):,} images of "
+        f"{manifest.subjects.n_unique():,} subjects."
     )
     if imported.protocol_path:
         click.echo(f"Use it with --protocol {imported.protocol_path}")

@@ -34,8 +34,8 @@ def protocol(**settings: Any) -> Decorator:
     )
 
 
-def output(kind: click.Path, text: str, **settings: Any) -> Decorator:
-    return click.option("--output", "-o", type=kind, help=text, **({"required": True} | settings))
+def output(kind: click.Path, text: str, required: bool = True, **settings: Any) -> Decorator:
+    return click.option("--output", "-o", type=kind, help=text, required=required, **settings)
 
 
 def form(*more: str) -> Decorator:

@@ -182,7 +182,10 @@ def study(
     form: str,
     **rest: Any,
 ) -> None:
-    """Run a grid of trainings and print its table. NAME is a study or a .toml file; without it, list them."""
+    """Run a grid of trainings and print its table.
+
+    NAME is a bundled study or a .toml file; without it, the studies are listed.
+    """
     from faceland_bench.cli.progress import Terminal
     from faceland_bench.errors import BenchError
     from faceland_bench.reports import study_table
@@ -200,7 +203,7 @@ def study(
             [Cell(str(job)), Cell.number(time, digits=1)]
             for job, time in zip(plan.jobs, minutes, strict=True)
         ]
-        total = f"{len(rows):,} jobs: about {sum(minutes):,.0f} min of training, one at a time on this machine."
+        total = f"{len(rows):,} jobs: about {sum(minutes):,.0f} min, one at a time on this machine."
         click.echo(Table("Jobs", ["Job", "Minutes"], rows, [total]).render(form), nl=False)
         return
     numbers = {key: int(value) for key, value in slurm.items() if str(value).isdecimal()}
@@ -209,7 +212,8 @@ def study(
     click.echo("\n".join(table.render(form) for table in study_table.tables(plan)), nl=False)
     if plan.failures:
         raise BenchError(
-            f"{len(plan.failures)} jobs failed; run it again to retry them. First: {plan.failures[0]}"
+            f"{len(plan.failures)} jobs failed; run it again to retry them. "
+            f"First: {plan.failures[0]}"
         )
 
 

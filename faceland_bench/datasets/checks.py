@@ -11,6 +11,7 @@ import numpy as np
 from faceland_bench.datasets.images import read_image
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
+from faceland_bench.metrics.arrays import complete
 
 
 @dataclass
@@ -36,7 +37,7 @@ def check_manifest(manifest: Manifest) -> Findings:
         "subjects": manifest.subjects.n_unique(),
         "with a path": len(rows),
     }
-    counts["with points"] = 0 if points is None else int(np.isfinite(points).all(axis=(1, 2)).sum())
+    counts["with points"] = 0 if points is None else int(complete(points).sum())
     if "modality" in table.columns:
         counts |= dict(table["modality"].value_counts().sort("modality").iter_rows())
     unreadable, outside, copies = [], [], defaultdict(list)

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from faceland_bench.datasets import images
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.arrays import Floats, complete
 
 Picture = NDArray[np.uint8]
 TILE = 180
@@ -75,10 +75,7 @@ def sheet(tiles: Sequence[Picture], columns: int = 6) -> Picture:
 def contact_sheet(manifest: Manifest, count: int = 24) -> Picture:
     """Images spread evenly over the manifest, labelled ones by preference."""
     usable = (manifest.column("path") != "").to_numpy()
-    if (
-        manifest.points is not None
-        and (both := usable & np.isfinite(manifest.points).all(axis=(1, 2))).any()
-    ):
+    if manifest.points is not None and (both := usable & complete(manifest.points)).any():
         usable = both
     if not usable.any():
         raise BenchError("the manifest has no image paths to show.")
@@ -89,7 +86,7 @@ def contact_sheet(manifest: Manifest, count: int = 24) -> Picture:
 
 
 def write_overlays(folder: Path, paths: Sequence[Path], ids: Sequence[str], shapes: Floats) -> None:
-    """One `<id>.overlay.png` an image, with all its faces. A ring shows a point's expected error."""
+    """One `<id>.overlay.png` an image, with all its faces. A ring is twice the expected error."""
     faces = defaultdict(list)
     for path, name, points in zip(paths, ids, shapes, strict=True):
         faces[path, name].append(points)

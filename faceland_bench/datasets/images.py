@@ -105,7 +105,7 @@ def warp(image: NDArray[Any], to_image: Floats, size: int) -> Pixels:
     extent = np.array(image.shape[1::-1])
     low = np.clip(np.floor(corners.min(axis=0)) - 1, 0, extent - 1).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0)) + 2, low + 1, extent).astype(int)
-    part = image[low[1] : high[1], low[0] : high[0]].astype(np.float32)
+    part: NDArray[Any] = image[low[1] : high[1], low[0] : high[0]].astype(np.float32)
     to_part = to_image - np.c_[np.zeros((2, 2)), low]
     if (step := np.linalg.norm(to_image[:, :2], axis=0).min()) > 1.5:
         small = np.maximum(np.round((high - low) / step), 1).astype(int)
@@ -113,7 +113,8 @@ def warp(image: NDArray[Any], to_image: Floats, size: int) -> Pixels:
         to_part = (to_part + np.c_[np.zeros((2, 2)), [0.5, 0.5]]) * (small / (high - low))[:, None]
         to_part[:, 2] -= 0.5
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return cv2.warpAffine(part, to_part, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    crop = cv2.warpAffine(part, to_part, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return np.asarray(crop, np.float32)
 
 
 def standardised(crop: Pixels) -> Pixels:

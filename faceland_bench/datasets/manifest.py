@@ -24,7 +24,7 @@ _MODALITIES = {"vis": "visible", "near-infrared": "nir", "near_infrared": "nir",
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
-    """Build one with `Manifest.of`, which sorts the rows by id so that their order never matters."""
+    """Build one with `Manifest.of`, which sorts the rows by id so that order never matters."""
 
     table: pl.DataFrame
     """The text columns."""
@@ -128,7 +128,9 @@ def with_numbers(table: pl.DataFrame, points: Floats | None, boxes: Floats | Non
         columns |= zip(BOX_COLUMNS, boxes.T, strict=True)
     blank = pl.col(pl.String).replace("", None)
     numbers = [pl.Series(name, values) for name, values in columns.items()]
-    empty = pl.all_horizontal(pl.col(name).is_nan() for name in columns) if columns else False
+    empty = (
+        pl.all_horizontal(pl.col(name).is_nan() for name in columns) if columns else pl.lit(False)
+    )
     table = table.with_columns(blank, *numbers)
     return table.with_columns(pl.when(~empty).then(pl.col(n)).alias(n) for n in columns)
 

@@ -36,7 +36,8 @@ SOURCES = {
     ),
     "cufs": Source(
         "CUHK Face Sketch database",
-        "Get it from CUHK's Multimedia Laboratory; the AR and XM2VTS photos come from their owners.",
+        "Get it from CUHK's Multimedia Laboratory; the AR and XM2VTS photos come "
+        "from their owners.",
     ),
     "cufsf": Source(
         "CUHK Face Sketch FERET database",

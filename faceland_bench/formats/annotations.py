@@ -1,6 +1,5 @@
 """Several annotators' points for the same images: rows of `id,annotator,x0,y0,…`."""
 
-import numpy as np
 import polars as pl
 
 from faceland_bench import files
@@ -8,6 +7,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.formats.csv_files import has_points, id_place
 from faceland_bench.formats.submission import Rows
 from faceland_bench.formats.tables import open_table, point_columns
+from faceland_bench.metrics.arrays import complete
 
 
 def read_annotations(path: files.PathLike) -> Rows:
@@ -18,7 +18,7 @@ def read_annotations(path: files.PathLike) -> Rows:
     cells = table.read(text, point_columns(table))
     problems = {
         "repeats an annotator of": cells.text.is_duplicated(),
-        "lacks a coordinate of": pl.Series(~np.isfinite(cells.numbers).all(axis=1)),
+        "lacks a coordinate of": pl.Series(~complete(cells.numbers)),
         "has fewer than three annotators for": cells.text.select(pl.len().over("id") < 3)[:, 0],
     }
     for problem, rows in problems.items():

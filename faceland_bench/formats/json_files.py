@@ -41,7 +41,9 @@ def read_json(path: Path, images: Path | None = None) -> Submission:
     if re.match(rb"\s*\[", data):
         records = decode(data, list[Raw])
         if records and {"image_id", "keypoints"} <= decode(records[0], dict[str, Raw]).keys():
-            return Submission({None: coco.read_results(data, images and read_bytes(images))})
+            return Submission(
+                {None: coco.read_results(data, read_bytes(images) if images else None)}
+            )
         return Submission(_records(records))
     top = members(data)
     if {"images", "annotations"} <= top.keys():

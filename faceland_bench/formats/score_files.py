@@ -111,8 +111,8 @@ def read_labelled(path: Path) -> ScoreList:
 def _read_bob_csv(path: Path) -> ScoreList:
     table = open_table(path, set(_BOB_CSV).issubset, ", ".join(_BOB_CSV))
     probe, reference, score = map(table.place, _BOB_CSV)
-    key = [table.place(name) for name in _PROBE_KEYS if name in table.names][:1]
-    text = {"probe": probe, "reference": reference} | {"image": place for place in key}
+    key = [table.place(name) for name in _PROBE_KEYS if name in table.names]
+    text = {"probe": probe, "reference": reference} | dict(zip(["image"], key, strict=False))
     cells = table.read(text, [score])
     return _paired(cells.numbers[:, 0], cells.text)
 

@@ -118,7 +118,8 @@ class Table:
             files.decode(self.body, self.path)
             raise BenchError(
                 f"{self.path}: is not a regular table of {len(self.header)} columns "
-                f"({str(error).splitlines()[0][:160]}). Look for a stray '{self.separator}' or quote."
+                f"({str(error).splitlines()[0][:160]}). Look for a stray "
+                f"'{self.separator}' or quote."
             ) from error
         if frame.is_empty():
             raise BenchError(f"{self.path}: has a header but no rows.")

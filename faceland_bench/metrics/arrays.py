@@ -38,3 +38,8 @@ def shared_codes(first: Any, second: Any) -> tuple[Ints, Ints]:
     both = np.concatenate([a, b])
     codes = np.unique(both.astype(str) if both.dtype.kind == "O" else both, return_inverse=True)[1]
     return codes[: len(a)], codes[len(a) :]
+
+
+def complete(values: NDArray[Any]) -> NDArray[np.bool_]:
+    """Which rows have only finite numbers."""
+    return np.asarray(np.isfinite(values).all(axis=tuple(range(1, values.ndim))))

@@ -80,10 +80,9 @@ class _Tally:
         pad = (0, _BLOCK - len(order) % _BLOCK)
         self.falling = scores[order]
         self._weights = weights.astype(np.float32)
-        self._first, self._second, self._multiples = (
-            np.pad(values[order], pad).reshape(-1, _BLOCK)
-            for values in (first, second, multiples.astype(np.float32))
-        )
+        self._first: Ints = np.pad(first[order], pad).reshape(-1, _BLOCK)
+        self._second: Ints = np.pad(second[order], pad).reshape(-1, _BLOCK)
+        self._multiples = np.pad(multiples[order], pad).reshape(-1, _BLOCK).astype(np.float32)
         self._running = np.zeros((len(self._first) + 1, REPLICATES))
         for start in range(0, len(self._first), 4):
             part = slice(start, start + 4)

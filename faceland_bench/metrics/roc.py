@@ -58,13 +58,13 @@ class Roc:
         reached, exceeded = np.zeros((2, len(rising)), np.intp)
         impostors = unseen
         for chunk in chunks:
-            impostors += chunk.size - np.count_nonzero(np.isnan(chunk))
+            impostors += chunk.size - int(np.count_nonzero(np.isnan(chunk)))
             if rising.size:
                 top = chunk[chunk >= rising[0]]
                 top.sort()
                 reached += len(top) - np.searchsorted(top, rising, "left")
                 exceeded += len(top) - np.searchsorted(top, rising, "right")
-        return cls(rising[::-1], reached[::-1], exceeded[::-1], len(genuine), int(impostors))
+        return cls(rising[::-1], reached[::-1], exceeded[::-1], len(genuine), impostors)
 
     def at_far(self, far: float) -> OperatingPoint:
         allowed = allowed_false_accepts(far, self.impostors)

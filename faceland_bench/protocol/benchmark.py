@@ -54,7 +54,8 @@ class Benchmark:
         wanted = sorted(set([folds] if isinstance(folds, int) else folds or self.folds))
         if absent := [fold for fold in wanted if fold not in self.folds]:
             raise BenchError(
-                f"{self.protocol.name} has no fold {absent[0]}; its folds are {some(self.folds, 20)}."
+                f"{self.protocol.name} has no fold {absent[0]}; its folds are "
+                f"{some(self.folds, 20)}."
             )
         return wanted
 
@@ -179,12 +180,11 @@ class Benchmark:
     def train(self, fold: int, roles: tuple[str, ...] = ("train", "val")) -> Subset:
         """Training images, by default with those of the validation subjects."""
         if self.trainer is not self:
-            subset = self.trainer.train(*self.trainer.chosen(fold), roles)
-            if self.trainer.protocol.test.manifest == self.protocol.test.manifest and (
-                self.trainer.protocol.test.dataset == self.protocol.test.dataset
-            ):
-                if shared := sorted(set(subset.subjects) & set(self.test(fold).subjects)):
-                    raise BenchError(f"fold {fold} trains on its test subjects {some(shared)}.")
+            subset = self.trainer.train(self.trainer.chosen(fold)[0], roles)
+            ours, theirs = self.protocol.test, self.trainer.protocol.test
+            same = (ours.dataset, ours.manifest) == (theirs.dataset, theirs.manifest)
+            if same and (shared := sorted(set(subset.subjects) & set(self.test(fold).subjects))):
+                raise BenchError(f"fold {fold} trains on its test subjects {some(shared)}.")
             return subset
         rows = np.flatnonzero(self._training_rows(fold, roles))
         in_gallery = selection.matching(self.manifest, self.protocol.gallery.where)[rows]

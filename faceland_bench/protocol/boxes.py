@@ -1,6 +1,7 @@
 """The region that a landmark model is shown. A box is (left, top, right, bottom)."""
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats
@@ -11,6 +12,10 @@ def around(points: Floats, margin: float) -> Floats:
     """The points' bounds, with `margin` of the width and height added on each side."""
     low, high = points.min(axis=-2), points.max(axis=-2)
     return np.concatenate([low - margin * (high - low), high + margin * (high - low)], axis=-1)
+
+
+def have_area(boxes: Floats) -> NDArray[np.bool_]:
+    return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
 def frozen_jitter(ids: list[str], seed: object) -> Floats:

@@ -10,8 +10,9 @@ import polars as pl
 from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
-from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.arrays import Floats, Ints, complete
 from faceland_bench.protocol import boxes
+from faceland_bench.protocol.boxes import have_area
 from faceland_bench.protocol.selection import Mask
 from faceland_bench.protocol.spec import Protocol
 
@@ -59,7 +60,7 @@ class Subset:
         if points.shape[1] != self.scheme.count:
             points = schemes.resolve(points.shape[1]).convert(points, self.scheme)
         if not np.isfinite(points.sum()):
-            bad = self.ids.filter(~np.isfinite(points).all(axis=(1, 2)))
+            bad = self.ids.filter(~complete(points))
             raise BenchError(f"the truth lacks a coordinate for {bad.len():,} faces ({some(bad)}).")
         return points
 
@@ -82,7 +83,7 @@ class Subset:
             raise BenchError("the protocol takes its boxes from the manifest, which has none.")
         else:
             found = self.manifest.boxes[self.rows]
-        if (flat := ~(found[:, 2:] > found[:, :2]).all(axis=1)).any():
+        if (flat := ~have_area(found)).any():
             raise BenchError(f"the box of {some(self.ids.filter(flat))} is absent or has no area.")
         return found
 

@@ -100,7 +100,8 @@ def _refuse_unequal(first: Entry, other: Entry) -> None:
         if ours.get(field) != theirs.get(field):
             raise BenchError(
                 f"{first.name} and {other.name} cannot be compared: their signatures differ in "
-                f"'{field}' ({ours.get(field)} and {theirs.get(field)}). Score both in the same way."
+                f"'{field}' ({ours.get(field)} and {theirs.get(field)}). Score "
+                "both in the same way."
             )
     if first.result.counts["subjects"] != other.result.counts["subjects"]:
         raise BenchError(f"{first.name} and {other.name} have equal signatures but other subjects.")
@@ -131,7 +132,8 @@ def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
         raise unknown("metric with an interval in all these results named", key, shared)
     notes = [summary.SYNTHETIC] * first.synthetic
     notes.append(
-        "Differences are in percentage points, with 95% intervals; training variance is not covered."
+        "Differences are in percentage points, with 95% intervals; training "
+        "variance is not covered."
     )
     if "nme" in keys and any(entry.result.counts["missing"] for entry in entries):
         notes.append("Some faces are missing, and NME leaves those out: rely on the AUC.")

@@ -59,10 +59,9 @@ def view(embedded: Embedded) -> Figure:
     axes = figure.subplots()
     for subject, colour, marker in zip(chosen, plots.COLOURS, plots.MARKERS, strict=False):
         own = subjects == subject
-        axes.scatter(
-            *points[own & ~gallery].T, 22, marker=marker, facecolors="none", edgecolors=colour
-        )
-        axes.scatter(*points[own & gallery].T, 70, colour, marker=marker)
+        style: dict[str, Any] = {"marker": marker, "color": colour, "linestyle": ""}
+        axes.plot(*points[own & ~gallery].T, markersize=5, fillstyle="none", **style)
+        axes.plot(*points[own & gallery].T, markersize=9, **style)
     axes.set(title=plots.plain(embedded.name) + embedded.mark, xticks=[], yticks=[])
     axes.set_xlabel(
         "First two principal components\nOne mark a subject; filled: gallery, open: probes"

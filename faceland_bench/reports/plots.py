@@ -67,7 +67,7 @@ def curves(kind: str, named: Sequence[tuple[str, Curve]], title: str) -> Figure:
 def encoded(figure: Figure, form: str) -> bytes:
     """PDF, SVG or PNG bytes that are the same on every run."""
     out = io.BytesIO()
-    settings = {"svg.hashsalt": "fbench", "svg.fonttype": "none", "pdf.fonttype": 42}
+    settings: Any = {"svg.hashsalt": "fbench", "svg.fonttype": "none", "pdf.fonttype": 42}
     with matplotlib.rc_context(settings), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
         figure.savefig(out, format=form, dpi=150, metadata=_NO_DATES[form])

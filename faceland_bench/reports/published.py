@@ -217,7 +217,8 @@ def table(
         result = entry.result
         if not takes(like, result):
             raise BenchError(
-                f"{result.name} on {result.protocol} fits no column of {like}, which takes results on "
+                f"{result.name} on {result.protocol} fits no column of {like}, "
+                "which takes results on "
                 f"{' or '.join(source.protocols) or 'no protocol'}{' from its study' * ablation}."
             )
         name = result.provenance.run.get("entrant") if ablation else None

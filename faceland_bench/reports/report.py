@@ -88,7 +88,8 @@ def _worst_matches(scorer: Scorer, result: Result) -> list[drawing.Picture]:
         scorer.similarity(number),
         scorer.manifest,
     )
-    gallery, probes, tiles = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery], []
+    gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
+    tiles: list[drawing.Picture] = []
     for probe in (probe for probe in np.argsort(-ranks)[: _WORST // 2] if ranks[probe] > 1):
         row = np.nan_to_num(scores.block(slice(probe, probe + 1))[0], nan=-np.inf)
         mates = manifest.subject_codes[gallery] == manifest.subject_codes[probes[probe]]

@@ -1,6 +1,7 @@
 """Confirming a result by scoring its submission again."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def rescore(entry: Entry, protocol: Protocol | None, data: files.PathLike | None
         warn(f"{result.name} stays self-reported: its submission or protocol is not at hand.")
         return False
     fields = signature.fields(result.signature)
-    settings = (
+    settings: dict[str, Any] = (
         {"normaliser": fields["normaliser"], "threshold": float(fields["threshold"])}
         if result.threshold
         else {}
@@ -56,7 +57,8 @@ def rescore(entry: Entry, protocol: Protocol | None, data: files.PathLike | None
             np.array(metric.value, float), np.array(result[key], float), equal_nan=True
         ):
             raise BenchError(
-                f"{entry.source}: states {key} {result[key]}, but {submission.name} scores {metric.value}."
+                f"{entry.source}: states {key} {result[key]}, but "
+                f"{submission.name} scores {metric.value}."
             )
     if (again.track, again.unranked, again.groups.keys()) != (
         result.track,

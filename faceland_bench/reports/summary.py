@@ -7,9 +7,19 @@ from faceland_bench.scoring.result import Table as Figures
 
 SYNTHETIC = "SYNTHETIC data: these figures say nothing about real faces."
 _TITLES = {
-    "nme": "NME", "std": "Std", "median": "Median", "mad": "MAD", "mean_ad": "Mean AD", "max": "Max",
-    "auc": "AUC", "fr": "FR", "eer": "EER", "roc_auc": "ROC area", "count": "Images", "missing": "Missing",
-}  # fmt: skip
+    "nme": "NME",
+    "std": "Std",
+    "median": "Median",
+    "mad": "MAD",
+    "mean_ad": "Mean AD",
+    "max": "Max",
+    "auc": "AUC",
+    "fr": "FR",
+    "eer": "EER",
+    "roc_auc": "ROC area",
+    "count": "Images",
+    "missing": "Missing",
+}
 _NORMALISERS = {
     "pupils": "the distance between the eye centres",
     "corners": "the distance between the outer eye corners",
@@ -38,7 +48,7 @@ def heading(result: Result) -> str:
 
 def metric_cell(result: Result, key: str, interval: bool = True) -> Cell:
     metric = result.metrics.get(key)
-    return Cell.number(metric and metric.value, metric.ci if metric and interval else None)
+    return Cell.number(metric.value, metric.ci if interval else None) if metric else Cell("")
 
 
 def coverage(result: Result) -> float:
@@ -57,7 +67,8 @@ def remarks(result: Result) -> list[str]:
     lost = "missing" if result.task == "landmarks" else "failed"
     lines.append(
         f"{counts['expected']:,} {what} in {len(result.folds)} fold{'s' * (len(result.folds) > 1)} "
-        f"({result.fold_status}); {counts['missing']:,} {lost}, so coverage is {coverage_cell(result)}%."
+        f"({result.fold_status}); {counts['missing']:,} {lost}, so coverage is "
+        f"{coverage_cell(result)}%."
     )
     lines += [
         f"{title(k)}: {m.reason}."
@@ -153,8 +164,10 @@ def methods_paragraph(result: Result) -> str:
     )
     if result.task == "landmarks":
         text += (
-            f"A face's error is its mean point distance divided by {_NORMALISERS[fields['normaliser']]}. "
-            f"The AUC is the exact area under the cumulative error curve up to {result.threshold:g}%; "
+            "A face's error is its mean point distance divided by "
+            f"{_NORMALISERS[fields['normaliser']]}. "
+            "The AUC is the exact area under the cumulative error curve up to "
+            f"{result.threshold:g}%; "
             "a face above that, or with no detection, is a failure. "
         )
     else:

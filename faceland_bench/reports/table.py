@@ -91,7 +91,8 @@ class Table:
         ]
 
     def _text(self) -> str:
-        lines = [[one_line(str(cell)) for cell in row] for row in (self.columns, *self.rows)]
+        rows = [self.columns, *([str(cell) for cell in row] for row in self.rows)]
+        lines = [[one_line(text) for text in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
         pads = [str.rjust if numeric else str.ljust for numeric in self.numeric]

@@ -9,7 +9,7 @@ from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some, unknown
 from faceland_bench.formats.submission import Submission
-from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.arrays import Floats, complete
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.joining import ABSENT, Joiner
 
@@ -66,7 +66,7 @@ class Anchors:
             return None
         count = 5 if self.mode == "five" else 2
         points = own_points(subset.manifest)[subset.rows, :count]
-        open_ = ~np.isfinite(points).all(axis=(1, 2)) | (tested and self.landmarks is not None)
+        open_ = ~complete(points) | (tested and self.landmarks is not None)
         if self.landmarks and open_.any():
             joiner, parts = Joiner(self.landmarks, subset.manifest), self.landmarks.parts
             for key in sorted(parts, key=lambda key: key not in (fold, None)):

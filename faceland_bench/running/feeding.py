@@ -84,7 +84,7 @@ def _stamp(path: str) -> tuple[int, int]:
 def fingerprint(subset: Subset, anchors: Floats | None, training: bool) -> bytes:
     """Ids, labels, boxes, and each image file's size and time."""
     digest = hashlib.sha256(subset.digest().encode())
-    names = subset.column("path") if "path" in subset.manifest.table.columns else []
+    names = subset.column("path").to_list() if "path" in subset.manifest.table.columns else []
     stamps = np.array(
         [_stamp(os.path.join(subset.manifest.folder, name)) for name in names if name]
     )

@@ -19,9 +19,9 @@ from faceland_bench.formats.csv_files import id_place
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Rows, Submission, numbered_faces
 from faceland_bench.formats.tables import open_table, write_csv
-from faceland_bench.metrics.arrays import Floats, Ints, numeric
+from faceland_bench.metrics.arrays import Floats, Ints, complete, numeric
 from faceland_bench.protocol import selection
-from faceland_bench.protocol.boxes import around
+from faceland_bench.protocol.boxes import around, have_area
 from faceland_bench.running import feeding, models
 from faceland_bench.running.anchors import own_points
 from faceland_bench.running.entrant import Entrant
@@ -55,7 +55,7 @@ def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats]
             f"{path}: {some(cells.text['id'].filter(rows < 0))} name no one input image."
         )
     found = ~np.isnan(cells.numbers).all(axis=1)
-    if (flat := found & ~(cells.numbers[:, 2:] > cells.numbers[:, :2]).all(axis=1)).any():
+    if (flat := found & ~have_area(cells.numbers)).any():
         raise BenchError(
             f"{path}, line {cells.lines[flat][0]}: the box has no area. Give corners, not sizes."
         )
@@ -102,9 +102,9 @@ def _landmark_boxes(source: _Input, crop: models.Crop | None) -> Floats:
             else schemes.resolve(count).convert(manifest.points, scheme)
         )
         boxes = around(points, crop.margin)
-    for row in np.flatnonzero(~np.isfinite(boxes).all(axis=1)):
+    for row in np.flatnonzero(~complete(boxes)):
         boxes[row] = images.frame(images.read_image(source.paths[row]))
-    if (flat := ~(boxes[:, 2:] > boxes[:, :2]).all(axis=1)).any():
+    if (flat := ~have_area(boxes)).any():
         raise BenchError(f"the box of {some(manifest.ids.filter(flat))} has no area.")
     return boxes
 
@@ -118,7 +118,7 @@ def _from_detections(
     for _ in range(_REFITS if crop and crop.margin is not None else 0):
         assert crop is not None and crop.margin is not None
         redrawn = around(output[..., :2], crop.margin)
-        boxes = np.where((redrawn[:, 2:] > redrawn[:, :2]).all(axis=1)[:, None], redrawn, boxes)
+        boxes = np.where(have_area(redrawn)[:, None], redrawn, boxes)
         output = numeric(entrant.predict(source.faces(boxes)), "the model's output")
     return output
 
@@ -177,7 +177,7 @@ def predict(
     if not landmarks:
         faces, usable = _recognition_faces(given, card, detected)
         found = numeric(loaded.predict(faces), "the model's output")
-        values = np.full((len(rows), found.shape[1]), np.nan, np.float32)
+        values: NDArray[Any] = np.full((len(rows), found.shape[1]), np.nan, np.float32)
         values[usable] = found
     elif detected is None:
         values = numeric(
@@ -215,7 +215,7 @@ def export_model(
     int8: files.PathLike | None = None,
     entrant: str | None = None,
 ) -> Path:
-    """Write ONNX. `int8` names images like the model's own, on up to 128 of which it is quantised."""
+    """Write ONNX. `int8` names images like the model's own; up to 128 calibrate it."""
     loaded, card = models.load(model, "cpu", entrant)
     faces = None
     if int8 is not None:

@@ -63,7 +63,8 @@ def pretrain(
         monitor.say("Finished earlier.")
     else:
         monitor.say(
-            f"Pre-training on {len(card.seen):,} subjects: preset {choice.preset}, on {choice.device}."
+            f"Pre-training on {len(card.seen):,} subjects: preset "
+            f"{choice.preset}, on {choice.device}."
         )
         training = Training(feeding.labelled(subset, points), None, "random", subset.scheme)
         models.train(choice, training, card, Path(output), monitor)

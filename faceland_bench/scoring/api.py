@@ -13,6 +13,7 @@ from faceland_bench.datasets import store
 from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.files import PathLike
 from faceland_bench.formats.reading import read_submission
+from faceland_bench.metrics.arrays import complete
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
@@ -78,9 +79,9 @@ def prepare(
     manifest = standalone.read_truth(truth, pts_origin)
     benchmark = standalone.truth_benchmark(manifest, entry, options.scheme, **settings)
     given = next(iter(entry.parts.values())).values.shape[1]
-    if options.scheme and schemes.named(options.scheme).count != given:
-        if options.scheme == "5" or benchmark.manifest is not manifest:
-            options = replace(options, scheme=None)  # it named the target, or the truth's order
+    other_count = options.scheme and schemes.named(options.scheme).count != given
+    if other_count and (options.scheme == "5" or benchmark.manifest is not manifest):
+        options = replace(options, scheme=None)  # it named the target, or the truth's order
     return Scorer(entry, benchmark, [1], options)
 
 
@@ -174,7 +175,7 @@ def check(
     checked.images = sum(map(len, scorer.subsets.values()))
     if scorer.benchmark.protocol.task == "landmarks" and scorer.manifest.points is None:
         for fold in scorer.predicted().values():
-            checked.missing += int((~np.isfinite(fold.points).all(axis=(1, 2))).sum())
+            checked.missing += int((~complete(fold.points)).sum())
             with located(scorer.submission.source):
                 found = diagnosis.diagnose_without_labels(fold.given, fold.scheme)
             checked.diagnosis = checked.diagnosis or found

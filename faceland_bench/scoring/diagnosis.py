@@ -50,7 +50,9 @@ class _Faces:
         return float(normalised_errors(self.subset.points, points, self.subset.normalisers).mean())
 
     def tracks(self, change: "Floats", scale: Floats | float, origin: Floats | float) -> bool:
-        """Whether faces fit their own predictions better than another face's, as no mean shape does."""
+        """Whether faces fit their own predictions better than another face's, as no mean shape
+        does.
+        """
         others = np.roll(change, len(change) // 2, axis=0)
         return self.nme(change * scale + origin) < 0.9 * self.nme(others * scale + origin)
 
@@ -187,7 +189,8 @@ def seen_subjects(folds: dict[int, Predicted]) -> list[str]:
                 and seen.mean() < 0.8 * unseen.mean()
             ):
                 return [
-                    f"the model looks trained on fold {number}: NME is {100 * unseen.mean():.3g} on "
+                    f"the model looks trained on fold {number}: NME is "
+                    f"{100 * unseen.mean():.3g} on "
                     f"that fold's test subjects and {100 * seen.mean():.3g} on the rest. "
                     f"Pass --fold {number}."
                 ]

@@ -36,7 +36,9 @@ def errors_of(samples: Samples) -> Floats:
 def roc_of(samples: Samples) -> Roc:
     """The ROC without its thresholds, which no figure depends on."""
     reached, exceeded = np.array(samples.reached, np.intp), np.array(samples.exceeded, np.intp)
-    return Roc(reached * 0.0, reached, exceeded, len(samples.genuine_subjects), samples.impostors)
+    return Roc(
+        np.zeros(len(reached)), reached, exceeded, len(samples.genuine_subjects), samples.impostors
+    )
 
 
 def landmark_figures(errors: Floats, threshold: float) -> Table:

@@ -29,9 +29,9 @@ def read_truth(truth: Any, pts_origin: int) -> Manifest:
     """A manifest, or landmarks in any submission format."""
     if isinstance(truth, Manifest):
         return truth
-    if isinstance(truth, str | os.PathLike):
-        if Path(truth).suffix.lower() in TABLES or Path(truth, "manifest.csv").is_file():
-            return read_manifest(truth)
+    is_path = isinstance(truth, str | os.PathLike)
+    if is_path and (Path(truth).suffix.lower() in TABLES or Path(truth, "manifest.csv").is_file()):
+        return read_manifest(truth)
     labels = read_submission(truth, "landmarks", pts_origin=pts_origin)
     with located(labels.source):
         if None not in labels.parts:

@@ -52,7 +52,7 @@ class Evidence:
                 )
             else:
                 roc = self.rocs[place]
-                values = roc.reached + 1
+                values: Any = roc.reached + 1
                 if key.startswith("vr@"):
                     values = roc.reached <= allowed_false_accepts(float(key[3:]), roc.impostors)
                 yield self.mates[place][: len(values)], values

@@ -40,7 +40,7 @@ def bent(batch: Batch, amount: float) -> Batch:
 
 
 def retoned(batch: Batch, amount: float, clutter: float) -> Batch:
-    """Another camera and room: tone curve, uneven warmth, blur, noise, and clutter round the face."""
+    """Another camera and room: tone curve, uneven warmth, blur, noise and clutter."""
     crops, size, device = focused(batch.crops), batch.crops.shape[-1], batch.crops.device
 
     def each() -> Tensor:
@@ -66,7 +66,7 @@ def retoned(batch: Batch, amount: float, clutter: float) -> Batch:
 
 
 def thermal_like(batch: Batch) -> Batch:
-    """Visible faces with their tones folded or inverted, so that shape counts and shade does not."""
+    """Visible faces with their tones folded or inverted, so that only shape counts."""
     crops = standardise(batch.crops)
     pivot = 1.5 * uniform(len(crops), 1, 1, 1, device=crops.device)
     return batch._replace(crops=-(crops - pivot).abs())

@@ -149,8 +149,18 @@ class Faceland(LandmarkNetwork):
     presets = {
         "paper": {"steps": 6000, "batch": 64},
         "cpu": {},
-        "smoke": {"trunk": "", "width": 0.125, "size": 64, "coarse_size": 32, "fine_size": 32, "steps": 120, "batch": 16, "rate": 1e-2, "roll": 15},
-    }  # fmt: skip
+        "smoke": {
+            "trunk": "",
+            "width": 0.125,
+            "size": 64,
+            "coarse_size": 32,
+            "fine_size": 32,
+            "steps": 120,
+            "batch": 16,
+            "rate": 1e-2,
+            "roll": 15,
+        },
+    }
     description = (
         "square crops round the box, in any range -> (x, y, expected error) in crop pixels"
     )

@@ -52,7 +52,7 @@ class ResidualTransfer(nn.Module):
         self.a_decode = None if p is None else matrix(c, p, p**-0.5)
         self.b_decode = matrix(q, k, q**-0.5)
         with torch.no_grad():  # Eq. 19 is infinite at zero, so start small but not there
-            self.b_decode *= 0.1 / self.residual(visible).norm().clamp_min(1e-6)
+            self.b_decode.mul_(0.1 / self.residual(visible).norm().clamp_min(1e-6))
 
     def residual(self, visible: Tensor) -> Tensor:
         theta = visible.flatten(1).T

@@ -1,4 +1,4 @@
-"""The `faceland` network: a coarse look finds the face, a close one on the levelled face measures it."""
+"""The `faceland` network: a coarse look finds the face, and a close, levelled one measures it."""
 
 import torch
 import torch.nn.functional as F
@@ -10,7 +10,9 @@ from faceland_baselines.resnet import Trunk
 
 
 def similarity(template: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
-    """The rotation with scale (N, 2, 2) and shift (N, 2) that best put a centred template on points."""
+    """The rotation with scale (N, 2, 2) and shift (N, 2) that best put a centred template on
+    points.
+    """
     x, y = template.unbind(dim=1)
     cos = (points[..., 0] * x + points[..., 1] * y).sum(dim=1)
     sin = (points[..., 1] * x - points[..., 0] * y).sum(dim=1)
@@ -19,7 +21,9 @@ def similarity(template: Tensor, points: Tensor) -> tuple[Tensor, Tensor]:
 
 
 def focused(crops: Tensor) -> Tensor:
-    """Standardised by the middle of each crop, so that a cold background takes none of the contrast."""
+    """Standardised by the middle of each crop, so that a cold background takes none of the
+    contrast.
+    """
     edge = crops.shape[-1] // 4
     middle = crops[:, :, edge:-edge, edge:-edge]
     mean = middle.mean(dim=(2, 3), keepdim=True)
@@ -41,7 +45,9 @@ class Locator(nn.Module):
         self.votes = nn.Conv2d(hidden, 4 * points, 1)
 
     def forward(self, crops: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-        """Log weights (N, L, cells), positions (N, L, cells, 2) from -1 to 1, and log errors (N, L)."""
+        """Log weights (N, L, cells), positions (N, L, cells, 2) from -1 to 1, and log errors (N,
+        L).
+        """
         _, second, third = self.trunk(4 * F.softsign(focused(crops) / 3))
         x = self.mix(
             self.shallow(second)

@@ -9,6 +9,7 @@ from torch import Tensor
 
 from faceland_baselines.layers import resample, rotations, uniform
 from faceland_baselines.recognition.floors import unit_range
+from faceland_baselines.recognition.objective import CdlSettings
 from faceland_bench.errors import BenchError
 from faceland_bench.running import Faces, Labelled
 
@@ -31,18 +32,13 @@ class SubjectSampler:
     """With `by_domain`, each drawn subject is in both halves of the batch, one half a domain."""
 
     def __init__(
-        self,
-        faces: Labelled,
-        size: int,
-        per_subject: int,
-        distort: float,
-        by_domain: bool,
-        device: str,
+        self, faces: Labelled, settings: CdlSettings, by_domain: bool, device: str
     ) -> None:
-        self.size, self.distort, self.device = size, distort, torch.device(device)
+        size = self.size = settings.size
+        self.settings, self.device = settings, torch.device(device)
         if len(faces) * 2 * (size * 9 // 8) ** 2 > MAX_BYTES:
             raise BenchError(
-                f"{len(faces):,} crops pass the limit of {MAX_BYTES >> 30} GiB held in memory."
+                f"{len(faces):,} crops pass the limit of {MAX_BYTES >> 30} GiB in memory."
             )
         self.images = torch.from_numpy(wide_crops(faces, size, np.float16))[:, None].to(device)
         labels = np.unique(faces.subjects, return_inverse=True)[1]
@@ -60,7 +56,7 @@ class SubjectSampler:
             torch.from_numpy(array).to(device)
             for array in (np.argsort(cells, kind="stable"), starts[usable].T, counts[usable].T)
         )
-        self.per_subject = min(per_subject, int(np.median(counts[usable])))
+        self.per_subject = min(settings.per_subject, int(np.median(counts[usable])))
 
     def __call__(self, count: int) -> tuple[Tensor, Tensor]:
         sides, subjects = self.counts.shape
@@ -73,19 +69,14 @@ class SubjectSampler:
 
     def _augmented(self, images: Tensor) -> Tensor:
         count, wide, device = len(images), images.shape[-1], self.device
-        slack = self.size // 16
+        s, slack = self.settings, round(self.settings.shift * self.size / 16)
         shift = torch.randint(-slack, slack + 1, (count, 2), device=device) * (2 / wide)
-        scale = (
-            self.size
-            / wide
-            * (1 + 0.08 * self.distort * uniform(count, 1, device=device)).repeat(1, 2)
-        )
-        scale[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
-        linear = rotations(0.1 * self.distort * uniform(count, device=device)) * scale[:, None]
+        zoom = 1 + 0.08 * s.distort * uniform(count, 1, device=device)
+        scale = self.size / wide * zoom.repeat(1, 2)
+        if s.mirror:
+            scale[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
+        linear = rotations(0.1 * s.distort * uniform(count, device=device)) * scale[:, None]
         crops = resample(images, linear, shift, self.size)
-        if self.distort:
-            crops = (
-                crops.clamp_min(1e-4)
-                ** (self.distort * uniform(count, 1, 1, 1, device=device)).exp()
-            )
+        if s.tone:
+            crops = crops.clamp_min(1e-4) ** (s.tone * uniform(count, 1, 1, 1, device=device)).exp()
         return crops

@@ -22,7 +22,7 @@ from faceland_bench.running.models import read_card
 
 _CPU = {
     "width": 0.25, "size": 64, "standardise": True, "steps": 1500, "batch": 64, "dropout": 0.3,
-    "optimiser": "adam", "rate": 1e-3, "schedule": "cosine", "distort": 1.0,
+    "optimiser": "adam", "rate": 1e-3, "schedule": "cosine", "distort": 1.0, "tone": 1.0,
 }  # fmt: skip
 _SMOKE = _CPU | {
     "width": 1 / 6,
@@ -72,7 +72,17 @@ class Softmax(NetworkEntrant):
         if Path(init).is_dir():
             return {key: read_card(init).settings.get(key) for key in _SHAPE}
         # The official weights also want the paper's gentle optimiser.
-        paper = (*_SHAPE, "optimiser", "rate", "schedule", "dropout", "distort")
+        paper = (
+            *_SHAPE,
+            "optimiser",
+            "rate",
+            "schedule",
+            "dropout",
+            "distort",
+            "tone",
+            "shift",
+            "mirror",
+        )
         return {key: getattr(cls.defaults, key) for key in paper}
 
     @property
@@ -116,9 +126,7 @@ class Softmax(NetworkEntrant):
     def trainer(self, training: Training) -> Trainer:
         self._start()
         s, device = self.settings, self.context.device
-        sampler = SubjectSampler(
-            training.faces, s.size, s.per_subject, s.distort, self.by_domain, device
-        )
+        sampler = SubjectSampler(training.faces, s, self.by_domain, device)
         start = class_means(self.network.to(device), sampler)
         return Trainer(Supervised(self.network, start, self.terms, s), sampler, s, self.context)
 

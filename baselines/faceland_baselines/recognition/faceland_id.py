@@ -84,7 +84,7 @@ class FacelandId(Entrant):
 
     def _describe(self, crop: Pixels) -> Pixels:
         s = self.settings
-        soft = np.asarray(cv2.GaussianBlur(crop, (0, 0), s.blur))
+        soft = np.asarray(cv2.GaussianBlur(crop, (0, 0), s.blur), np.float32)
         gradients = dense_hog(soft, s.cell)[:, 3::6, 3::6]
         band = cv2.GaussianBlur(soft, (0, 0), 1) - cv2.GaussianBlur(soft, (0, 0), 6)
         band /= np.sqrt(cv2.GaussianBlur(band**2, (0, 0), 6) + 0.1 * np.mean(band**2) + 1e-12)

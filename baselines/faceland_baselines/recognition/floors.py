@@ -17,7 +17,7 @@ Pixels = NDArray[np.float32]
 def unit_range(crop: Pixels, image: NDArray[Any]) -> Pixels:
     """8-bit images over 255; any other depth stretched over the crop's own range."""
     if image.dtype == np.uint8:
-        return crop / 255
+        return crop / np.float32(255)
     return (crop - crop.min()) / (np.ptp(crop) or 1)
 
 
@@ -36,7 +36,7 @@ class RawPixels(Entrant):
         return crop.ravel()
 
     def _features(self, faces: Faces) -> Pixels:
-        size, rows = self.settings.size, []
+        size, rows = self.settings.size, list[Pixels]()
         for some in faces.batches(512):
             crops, _ = some.crops(size, some.aligned("lightcnn-128", size))
             rows += map(self.describe, crops)

@@ -24,7 +24,7 @@ class _MaxOfHalves(torch.autograd.Function):
         return torch.maximum(first, second)
 
     @staticmethod
-    def backward(ctx: torch.autograd.function.FunctionCtx, grad: Tensor) -> Tensor:  # type: ignore[override]
+    def backward(ctx: torch.autograd.function.FunctionCtx, grad: Tensor) -> Tensor:
         (first_won,) = ctx.saved_tensors  # type: ignore[attr-defined]
         layout = torch.channels_last if grad.dim() == 4 else torch.contiguous_format
         shape = (len(grad), 2 * grad.shape[1], *grad.shape[2:])
@@ -42,7 +42,7 @@ class MaxFeatureMap(nn.Module):
     def forward(self, x: Tensor) -> Tensor:
         x = self.filter(x)
         if x.requires_grad and not torch.compiler.is_compiling():
-            return _MaxOfHalves.apply(x)  # type: ignore[no-any-return]
+            return _MaxOfHalves.apply(x)
         return torch.maximum(*x.chunk(2, dim=1))
 
 

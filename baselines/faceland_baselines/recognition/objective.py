@@ -31,8 +31,13 @@ class CdlSettings(Recipe, frozen=True, kw_only=True):
     dropout: Chance = 0.7
     per_subject: Annotated[int, Meta(ge=1)] = 2
     """Images of each domain that a subject brings to a batch."""
+    shift: Annotated[float, Meta(ge=0, le=1)] = 1.0
+    """How much of the paper's random crop, ±8 of 128 px, is used."""
+    mirror: bool = True
     distort: NonNegative = 0.0
-    """Turning, scaling and tone changes on top of the paper's random crop and mirror."""
+    """Random turning and scaling, which the paper does without; 1 is ±6° and ±8%."""
+    tone: NonNegative = 0.0
+    """Likewise, a random gamma between exp(-tone) and exp(tone)."""
     lambda_1: NonNegative = 1.0
     lambda_2: NonNegative = 1.0
     lambda_trace: NonNegative = 1e-3
@@ -86,7 +91,7 @@ class Supervised(Objective):
             if name in self.terms:
                 first, second = F.normalize(features, dim=1).chunk(2)
                 terms[name] = discrepancy(first, second)
-        factors = {
+        factors: dict[str, float | Tensor] = {
             "softmax": s.lambda_1,
             "trace": s.lambda_1 * s.lambda_trace,
             "ranking": s.lambda_2 * self.get_buffer("ramp"),

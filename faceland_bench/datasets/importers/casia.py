@@ -31,7 +31,8 @@ def _listed(path: Path) -> list[str]:
     keys = _keys(lines)
     if None in keys:
         raise BenchError(
-            f"{path}: expected paths like s2\\NIR\\10153\\001.bmp, found {some([lines[keys.index(None)]])}."
+            f"{path}: expected paths like s2\\NIR\\10153\\001.bmp, found "
+            f"{some([lines[keys.index(None)]])}."
         )
     return [key for key in keys if key]
 
@@ -63,9 +64,8 @@ def read(source: Path, crops: bool = False) -> common.Imported:
     paths = dict(zip(_keys(pictures), pictures, strict=True))
     marks = [] if use_crops else [name for name in names if name.lower().endswith(".pos")]
     eyes = dict(zip(_keys([common.stem(name) for name in marks]), marks, strict=True))
-    for key, path in paths.items():
-        if key:
-            rows.setdefault(key, {"id": key})["path"] = path
+    for key in filter(None, paths):
+        rows.setdefault(key, {"id": key})["path"] = paths[key]
     for key, row in rows.items():
         session, modality, subject, _ = key.split("/")
         row |= {"subject": subject, "modality": modality, "session": session}

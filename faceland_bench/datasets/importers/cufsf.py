@@ -37,7 +37,8 @@ def read(source: Path) -> common.Imported:
     photos = Counter(row["subject"] for row in rows.values() if row["modality"] == "photo")
     if several := [subject for subject, count in photos.items() if count > 1]:
         raise BenchError(
-            f"has several photos of {some(several)}. Put CUFSF's feret_filenames.txt in the folder, "
+            f"has several photos of {some(several)}. Put CUFSF's "
+            "feret_filenames.txt in the folder, "
             "so that the ones that were sketched can be told."
         )
     manifest = common.from_rows(source, list(rows.values()), "00001.jpg or 00001fb010_930831.jpg")

@@ -4,12 +4,12 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
 import polars as pl
 
 from faceland_bench import files, schemes
 from faceland_bench.datasets.importers import common, patterns
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.metrics.arrays import complete
 
 
 def read(
@@ -45,7 +45,7 @@ def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
     """Landmarks if there are points, else recognition; visible images are the source or gallery."""
     column = manifest.column("modality")
     if manifest.points is not None:
-        column = column.filter(np.isfinite(manifest.points).any(axis=(1, 2)))
+        column = column.filter(complete(manifest.points))
     modalities = sorted(column.unique(), key=lambda name: (name not in ("visible", "photo"), name))
     folds = min(5, manifest.subjects.n_unique() // (1 if scheme else 2))
     split = f'rule = "partition"\nfolds = {folds}\n' if folds > 1 else 'rule = "none"\n'
@@ -53,7 +53,8 @@ def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
     if scheme is None:
         return (
             f'task = "recognition"\nfolds = "own"\n\n{test}\n[split]\n{split}\n'
-            f"[gallery]\n{_where(modalities[0])}per_subject = 1\n\n[probes]\n{_where(modalities[-1])}"
+            f"[gallery]\n{_where(modalities[0])}per_subject = 1\n\n"
+            f"[probes]\n{_where(modalities[-1])}"
         )
     target = "thermal" if "thermal" in modalities else modalities[-1]
     text = (

@@ -15,7 +15,7 @@ from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import point_files
 from faceland_bench.formats.reading import read_submission
 from faceland_bench.formats.submission import Rows
-from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.arrays import Floats, complete
 
 _TOKEN = re.compile(r"(\{\w+(?::d)?\}|\*\*/|\*)")
 _WILDCARDS = {"*": "[^/]*?", "**/": "(?:.*/)?"}
@@ -103,7 +103,8 @@ def read_tree(
         listing = bare.str.replace(rf"(?i)\.({types})$", "").to_frame("id")
     if not patterns:
         raise BenchError(
-            f"say how its names are built, with --pattern. They look like {some(listing['id'], 3)}; "
+            "say how its names are built, with --pattern. They look like "
+            f"{some(listing['id'], 3)}; "
             "a pattern looks like '{subject}/{modality}_{frame}.png'."
         )
     matched = _matched(listing["id"].unique(maintain_order=True), patterns)
@@ -175,7 +176,7 @@ def check_orientation(points: Floats, scheme: schemes.Scheme) -> None:
     if not scheme.five:
         return
     five = scheme.to_five(points[:: max(1, len(points) // 2000)])
-    five = five[np.isfinite(five).all(axis=(1, 2))]
+    five = five[complete(five)]
     for name, (left, right) in {"eyes": (0, 1), "mouth corners": (3, 4)}.items():
         across = five[:, right] - five[:, left]
         if len(five) and np.mean(across[:, 0] > abs(across[:, 1])) < 0.1:

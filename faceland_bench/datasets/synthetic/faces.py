@@ -59,7 +59,8 @@ class Person:
         eyes, nose, mouth, lips = random.randn(4) * (1.5, 2.2, 2.2, 1.8)
         offsets = [[-eyes, 0], [eyes, 0], [0, nose], [-lips, mouth], [lips, mouth]]
         self._shape = _SHAPE + np.array(offsets) + random.randn(5, 2) * 0.7
-        self._head = _blob(np.array([64, 64]), *(random.uniform(0.9, 1.1, 2) * (42, 54)), power=6)
+        width, height = random.uniform(0.9, 1.1, 2) * (42, 54)
+        self._head = _blob(np.array([64, 64]), width, height, power=6)
         self._shared = _pattern(random, 9, (CANVAS, CANVAS))
         self._own = {name: _pattern(random, 12, (CANVAS, CANVAS)) for name in LOOKS}
 

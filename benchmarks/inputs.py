@@ -1,0 +1,109 @@
+"""Generated inputs of the real datasets' sizes. None of it is those datasets' data."""
+
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.formats.array_files import write_npz
+from faceland_bench.formats.json_files import write_json
+from faceland_bench.formats.submission import Rows, Submission
+from faceland_bench.protocol.benchmark import Benchmark
+
+FACE = np.array([[-30, -20], [30, -20], [0, 15], [-22, 40], [22, 40]], float)
+
+
+def shapes(count: int, seed: int = 0, points: int = 5) -> tuple[np.ndarray, np.ndarray]:
+    """True points to 0.01 px, and predictions with every digit of a float32 model."""
+    random = np.random.default_rng(seed)
+    face = FACE if points == 5 else np.random.default_rng(1).uniform(-60, 60, (points, 2))
+    truth = (
+        face + random.uniform(150, 400, (count, 1, 2)) + random.normal(0, 2, (count, points, 2))
+    ).round(2)
+    return truth, (truth + random.normal(0, 2, truth.shape)).astype(np.float32).astype(float)
+
+
+def embeddings(subjects: np.ndarray, noise: float, seed: int, size: int = 256) -> np.ndarray:
+    centres = np.random.default_rng(0).standard_normal((subjects.max() + 1, size), np.float32)
+    random = np.random.default_rng(seed + 1)
+    scale = noise * random.lognormal(0, 0.2, (len(subjects), 1)).astype(np.float32)
+    return centres[subjects] + scale * random.standard_normal((len(subjects), size), np.float32)
+
+
+def flat_set(folder: Path, count: int, points: int = 5, prefix: str = "") -> tuple[Path, Path]:
+    """A truth file and one model's predictions, in different orders."""
+    truth, predicted = shapes(count, points=points)
+    ids = pl.Series("id", [f"{prefix}s{i // 500:04}/f{i:07}" for i in range(count)])
+    table = pl.DataFrame([ids]).with_columns(subject=pl.col("id").str.head(-9))
+    order = np.random.default_rng(2).permutation(count)
+    path = Manifest.of(table, truth).write(folder)
+    write_json(folder / "preds.json", Submission({None: Rows(ids.gather(order), predicted[order])}))
+    return path, folder / "preds.json"
+
+
+def arl_manifest(folder: Path) -> Manifest:
+    recordings = product(range(1, 61), ("2.5", "5", "7.5"), (("neutral", 96), ("expression", 288)))
+    rows = [
+        (
+            f"v1-{s:02}_thermal_{r}m_{kind}_{f:04}",
+            f"v1-{s:02}",
+            "thermal",
+            "1",
+            r,
+            kind,
+            "",
+            str(f),
+            "true",
+        )
+        for s, r, (kind, frames) in recordings
+        for f in range(1, frames + 1)
+    ]
+    columns = [
+        "id",
+        "subject",
+        "modality",
+        "volume",
+        "range",
+        "sequence",
+        "camera",
+        "frame",
+        "synthetic",
+    ]
+    manifest = Manifest.of(
+        pl.DataFrame(rows, columns, orient="row"), shapes(len(rows))[0], folder=folder
+    )
+    manifest.write(folder)
+    return manifest
+
+
+def arl_predictions(benchmark: Benchmark, seed: int = 0) -> Submission:
+    random, parts = np.random.default_rng(seed), {}
+    skill = random.lognormal(0.6, 0.2, 60)
+    for fold in benchmark.folds:
+        test = benchmark.test(fold)
+        noise = random.normal(size=test.points.shape) * skill[test.subject_codes, None, None]
+        parts[fold] = Rows(test.ids, (test.points + noise).astype(np.float32).astype(float))
+    return Submission(parts)
+
+
+def casia_set(folder: Path, noise: float = 1.5) -> Path:
+    """Ten folds of 358 gallery images and about 6,200 probes, with embeddings for each."""
+    random, rows = np.random.default_rng(0), []
+    tested = [set(random.permutation(715)[:358]) for _ in range(10)]
+    for subject in range(715):
+        for number in range(18 + (subject % 3 == 0)):
+            modality, role = ("visible", "gallery") if number == 0 else ("nir", "probe")
+            roles = [role if subject in fold else "train" for fold in tested]
+            rows.append(
+                (f"s1/{modality}/{subject:05}/{number:03}", str(subject), modality, "true", *roles)
+            )
+    columns = ["id", "subject", "modality", "synthetic", *(f"fold_{n}" for n in range(1, 11))]
+    Manifest.of(pl.DataFrame(rows, columns, orient="row"), folder=folder).write(folder)
+    benchmark, parts = Benchmark("casia-nir-vis", folder), {}
+    for fold in benchmark.folds:
+        test = benchmark.test(fold)
+        parts[fold] = Rows(test.ids, embeddings(test.subject_codes, noise, fold))
+    write_npz(folder / "embeddings.npz", Submission(parts))
+    return folder / "embeddings.npz"
