@@ -96,7 +96,7 @@ class Table:
         if self.separator != ",":
             cell = cell.str.replace(",", ".", literal=True)
         absent = cell.str.to_lowercase().is_in(_NOT_A_NUMBER)
-        return pl.when(absent).then(pl.lit("nan")).when(cell != "").then(cell)
+        return pl.when(~absent & (cell != "")).then(cell).when(absent).then(pl.lit("nan"))
 
     def _collect(
         self, text: dict[str, int], columns: list[str], clean: Callable[[pl.Expr], pl.Expr]

@@ -68,15 +68,15 @@ class SubjectSampler:
         return self._augmented(self.images[rows].float()), self.labels[rows]
 
     def _augmented(self, images: Tensor) -> Tensor:
-        count, wide, device = len(images), images.shape[-1], self.device
-        s, slack = self.settings, round(self.settings.shift * self.size / 16)
+        s, wide, device = self.settings, images.shape[-1], self.device
+        copies = len(self.counts) if s.joint else 1
+        count, slack = len(images) // copies, round(s.shift * self.size / 16)
         shift = torch.randint(-slack, slack + 1, (count, 2), device=device) * (2 / wide)
-        zoom = 1 + 0.08 * s.distort * uniform(count, 1, device=device)
-        scale = self.size / wide * zoom.repeat(1, 2)
+        scale = self.size / wide * (1 + 0.08 * s.distort * uniform(count, 2, device=device))
         if s.mirror:
             scale[:, 0] *= torch.randint(2, (count,), device=device) * 2 - 1
         linear = rotations(0.1 * s.distort * uniform(count, device=device)) * scale[:, None]
-        crops = resample(images, linear, shift, self.size)
+        crops = resample(images, linear.repeat(copies, 1, 1), shift.repeat(copies, 1), self.size)
         if s.tone:
-            crops = crops.clamp_min(1e-4) ** (s.tone * uniform(count, 1, 1, 1, device=device)).exp()
+            crops = crops.clamp_min(1e-4) ** (s.tone * uniform(len(crops), 1, 1, 1, device=device)).exp()
         return crops

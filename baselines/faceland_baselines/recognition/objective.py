@@ -34,6 +34,8 @@ class CdlSettings(Recipe, frozen=True, kw_only=True):
     shift: Annotated[float, Meta(ge=0, le=1)] = 1.0
     """How much of the paper's random crop, ±8 of 128 px, is used."""
     mirror: bool = True
+    joint: bool = False
+    """Crop, turn and mirror a subject's images of the two domains alike."""
     distort: NonNegative = 0.0
     """Random turning and scaling, which the paper does without; 1 is ±6° and ±8%."""
     tone: NonNegative = 0.0
