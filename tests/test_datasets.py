@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import csv_text, faces, ljson, pts_text, write
 from PIL import Image
 from pytest import approx
@@ -81,7 +82,6 @@ def test_load_gives_disjoint_sets_that_map_back(demo):
 
 
 def test_load_drops_into_a_data_loader():
-    torch = pytest.importorskip("torch")
     fold = fb.load("demo-landmarks").fold(1)
     points = torch.cat(
         [b["points"] for b in torch.utils.data.DataLoader(fold.val, 16, num_workers=1)]

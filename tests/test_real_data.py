@@ -88,7 +88,6 @@ def test_casia_counts_and_a_scikit_learn_oracle(real):
 
 def test_casia_shaped_run(real, fbench):
     """Generated images laid out by the real lists: import, train, embed, score ten folds."""
-    pytest.importorskip("torch")
     keys = fb.import_dataset("casia-nir-vis", real / "casia", "lists").manifest
     faces = np.random.default_rng(0).integers(0, 200, (715, 4, 4)).repeat(4, 1).repeat(4, 2)
     noise = np.random.default_rng(1).integers(0, 50, (len(keys), 16, 16))
@@ -174,7 +173,9 @@ def test_bob_and_pyeer(real):
         "dev-5col.txt": (0, 2),
     }.items():
         rows = [line.split() for line in (real / "score_files/bob" / name).read_text().splitlines()]
-        rows = [r for r in rows if r[-1] != "nan" or r[claimed] == ("1" if true is None else r[true])]
+        rows = [
+            r for r in rows if r[-1] != "nan" or r[claimed] == ("1" if true is None else r[true])
+        ]
         scores = [float(row[-1]) for row in rows]
         same = [row[claimed] == ("1" if true is None else row[true]) for row in rows]
         far, vr, _ = roc_curve(same, np.nan_to_num(scores, nan=-99), drop_intermediate=False)

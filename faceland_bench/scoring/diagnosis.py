@@ -106,7 +106,7 @@ def _small_mistakes(faces: _Faces) -> Iterator[str]:
     for sign, cause in ((1, "1-based"), (-1, "one pixel low (a 0-based .pts? use --pts-origin 0)")):
         after = faces.nme(points - sign)
         steady = len(gaps) > 2 and noise / len(gaps) ** 0.5 < 0.15
-        if steady and np.abs(offset - sign).max() < 0.4 and after < 0.98 * before:
+        if steady and np.abs(offset - sign).max() < 0.8 and after < 0.98 * before:
             verb = "subtracting" if sign > 0 else "adding"
             yield _change(f"points look {cause}: {verb} 1 from x and y", before, after)
     if faces.subset.scheme != FIVE:

@@ -78,5 +78,8 @@ class SubjectSampler:
         linear = rotations(0.1 * s.distort * uniform(count, device=device)) * scale[:, None]
         crops = resample(images, linear.repeat(copies, 1, 1), shift.repeat(copies, 1), self.size)
         if s.tone:
-            crops = crops.clamp_min(1e-4) ** (s.tone * uniform(len(crops), 1, 1, 1, device=device)).exp()
+            crops = (
+                crops.clamp_min(1e-4)
+                ** (s.tone * uniform(len(crops), 1, 1, 1, device=device)).exp()
+            )
         return crops

@@ -1,0 +1,35 @@
+"""Entrants that watch, fail or die, for the tests of runs and studies."""
+
+import os
+import signal
+from pathlib import Path
+
+from faceland_baselines.landmarks.mean_shape import MeanShape
+from faceland_bench.running import Settings
+
+
+class Spy(MeanShape):
+    seen: list = []
+
+    def fit(self, training):
+        self.seen.append(training)
+        super().fit(training)
+
+    def predict(self, faces):
+        self.seen.append(faces)
+        return super().predict(faces)
+
+
+class Fate(Settings, frozen=True):
+    fate: str = ""
+
+
+class Fragile(MeanShape):
+    defaults = Fate()
+
+    def fit(self, training):
+        if self.settings.fate == "raise" and not Path("mended").exists():
+            raise RuntimeError("a bug")
+        if self.settings.fate == "die" and not Path("mended").exists():
+            os.kill(os.getpid(), signal.SIGKILL)
+        super().fit(training)
