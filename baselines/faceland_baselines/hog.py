@@ -7,16 +7,16 @@ from numpy.typing import NDArray
 Pixels = NDArray[np.float32]
 
 
-def dense_hog(image: Pixels, cell: int = 8, bins: int = 9) -> Pixels:
+def dense_hog(image: Pixels, cell: int = 8, bins: int = 9, signed: bool = False) -> Pixels:
     """(H, W) -> (bins, H, W): at each pixel, the histogram of the cell around it.
 
-    Unsigned gradients vote for their two nearest bins and are pooled by a triangular window.
+    Gradients vote for their two nearest bins and are pooled by a triangular window.
     Each histogram is divided by the energy of its block of 2 × 2 cells.
     """
     image = np.asarray(image, np.float32)
     dx, dy = (cv2.Sobel(image, cv2.CV_32F, *order, ksize=1) for order in ((1, 0), (0, 1)))
     magnitude, angle = cv2.cartToPolar(dx, dy)
-    place = angle.ravel() * np.float32(bins / np.pi)
+    place = angle.ravel() * np.float32(bins / np.pi / (1 + signed))
     lower = place.astype(np.intp)
     upper_share = magnitude.ravel() * (place - lower)
     votes = np.zeros((bins, image.size), np.float32)

@@ -1,6 +1,7 @@
 """What every entrant that is one torch network shares: devices, files, inference and ONNX."""
 
 import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,8 @@ class NetworkEntrant(Entrant):
 
     distributed = True
     network: nn.Module
+    cpu_batch = 8
+    """Few enough crops at a time for their feature maps to stay in cache."""
     description = ""
     """What the exported network takes and gives."""
 
@@ -59,18 +62,23 @@ class NetworkEntrant(Entrant):
         """The network in its quickest form."""
         return self.network.eval()
 
-    def predict(self, faces: Faces) -> NDArray[Any]:
+    def inference(self) -> Callable[[NDArray[Any]], NDArray[Any]]:
+        """A function from (N, size, size) crops to the network's output."""
         device = torch.device(self.context.device)
         network = devices.channels_last(self.for_inference().to(device))
-        batch = 256 if device.type == "cuda" else 8  # on a CPU, small batches stay in cache
-        parts = []
-        for some in faces.batches(_DECODED_AT_ONCE):
-            crops, maps = self.crop(some)
+        batch = 256 if device.type == "cuda" else self.cpu_batch
+
+        def infer(crops: NDArray[Any]) -> NDArray[Any]:
             with torch.inference_mode(), devices.autocast(device, self.settings.precision):
                 chunks = torch.from_numpy(crops)[:, None].to(device).split(batch)
-                output = torch.cat([network(chunk).float() for chunk in chunks])
-            parts.append(self.finish(output.cpu().numpy(), maps))
-        return np.concatenate(parts)
+                return torch.cat([network(chunk).float() for chunk in chunks]).cpu().numpy()
+
+        return infer
+
+    def predict(self, faces: Faces) -> NDArray[Any]:
+        infer = self.inference()
+        parts = map(self.crop, faces.batches(_DECODED_AT_ONCE))
+        return np.concatenate([self.finish(infer(crops), maps) for crops, maps in parts])
 
     def save(self, folder: Path) -> None:
         weights.write(folder / weights.FILE_NAME, self.network.state_dict())

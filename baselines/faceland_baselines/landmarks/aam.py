@@ -27,12 +27,13 @@ class AamSettings(Settings, frozen=True, kw_only=True):
     features: Literal["hog", "igo"] = "hog"
     cell: Count = 8
     bins: Count = 9
+    signed: bool = True
     diagonal: Annotated[int, Meta(ge=20, le=1000)] = 100
     scales: tuple[Annotated[float, Meta(gt=0, le=1)], ...] = (0.5, 1.0)
     variance: Annotated[float, Meta(gt=0, lt=1)] = 0.95
     iterations: Count = 25
-    sampling: Count = 1
-    """Fit on every n-th pixel."""
+    sampling: Count = 4
+    """Fit on every n-th pixel; in a patch, on every n-th row and column."""
     patch: Annotated[int, Meta(ge=0, le=200)] = 0
     """The side of a patch around each point; 0 for the holistic model."""
     max_images: Annotated[int, Meta(ge=4)] = 2000
@@ -63,7 +64,7 @@ class Aam(Entrant):
     presets = {
         "paper": {},
         "cpu": {},
-        "smoke": {"diagonal": 40, "cell": 4, "max_images": 100, "iterations": 10},
+        "smoke": {"diagonal": 70, "cell": 6, "max_images": 200, "iterations": 20},
     }
 
     def fit(self, training: Training) -> None:
@@ -105,5 +106,5 @@ class Aam(Entrant):
 class PatchAam(Aam):
     """An AAM of 17 × 17 patches around the points, which suits sparse shapes better."""
 
-    defaults = AamSettings(patch=17)
+    defaults = AamSettings(patch=17, sampling=2)
     presets = Aam.presets | {"smoke": Aam.presets["smoke"] | {"patch": 11}}

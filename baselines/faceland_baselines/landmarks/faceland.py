@@ -32,7 +32,7 @@ class FacelandSettings(Recipe, frozen=True, kw_only=True):
     steps: Annotated[int, Meta(ge=1)] = 900
     batch: Annotated[int, Meta(ge=2)] = 12
     optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "adamw"
-    rate: Positive = 2e-3
+    rate: Positive = 6e-3
     schedule: Literal["constant", "geometric", "cosine"] = "cosine"
     decay: NonNegative = 0.01
     trunk: str = resnet.PRETRAINED
@@ -165,6 +165,7 @@ class Faceland(LandmarkNetwork):
         "square crops round the box, in any range -> (x, y, expected error) in crop pixels"
     )
     network: TwoPass
+    cpu_batch = 32
 
     @property
     def uses_auxiliary(self) -> bool:

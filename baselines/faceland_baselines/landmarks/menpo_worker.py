@@ -40,7 +40,9 @@ def _image(crop: NDArray[Any], points: NDArray[Any] | None = None) -> Any:
 
 def _build(settings: Any, images: list[Any], reference: Any = None) -> Any:
     features = _menpo().feature
-    hog = features.ndfeature(lambda pixels: dense_hog(pixels[0], settings.cell, settings.bins))
+    hog = features.ndfeature(
+        lambda pixels: dense_hog(pixels[0], settings.cell, settings.bins, settings.signed)
+    )
     options = {
         "holistic_features": hog if settings.features == "hog" else features.igo,
         "diagonal": None if reference else settings.diagonal,

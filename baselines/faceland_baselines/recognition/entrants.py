@@ -21,17 +21,12 @@ from faceland_bench.running import Faces, Training
 from faceland_bench.running.models import read_card
 
 _CPU = {
-    "width": 0.25, "size": 64, "standardise": True, "steps": 1500, "batch": 64, "dropout": 0.3,
-    "optimiser": "adam", "rate": 1e-3, "schedule": "cosine", "distort": 1.0, "tone": 1.0,
+    "width": 0.25, "size": 64, "standardise": True, "steps": 600, "batch": 64, "lambda_2": 20.0,
+    "optimiser": "adam", "rate": 1e-3, "schedule": "cosine",
+    "distort": 1.0, "tone": 1.0, "joint": True,
 }  # fmt: skip
-_SMOKE = _CPU | {
-    "width": 1 / 6,
-    "size": 32,
-    "steps": 120,
-    "batch": 32,
-    "rate": 2e-3,
-    "dropout": 0.1,
-}
+_SMOKE = _CPU | {"width": 1 / 6, "size": 32, "steps": 150, "batch": 32, "rate": 2e-3}
+_SMOKE |= {"dropout": 0.1, "shift": 0.5, "distort": 0.3, "tone": 0.2}
 _SHAPE = ("width", "size", "standardise")
 _MOST_LOGIT = 10.0
 
@@ -80,8 +75,8 @@ class Softmax(NetworkEntrant):
             "dropout",
             "distort",
             "tone",
-            "shift",
-            "mirror",
+            "joint",
+            "lambda_2",
         )
         return {key: getattr(cls.defaults, key) for key in paper}
 

@@ -1,7 +1,7 @@
 """Drawing one synthetic person in three spectra.
 
-A person is a face geometry and a smooth skin pattern. Each spectrum shows that pattern through
-another tone curve and adds a pattern of its own, so matching across spectra has to be learnt.
+A person is a face geometry and a smooth skin pattern. Each spectrum shows that pattern in
+its own way and adds a pattern of its own, so matching across spectra has to be learnt.
 Only `RandomState` is used, whose streams NumPy keeps fixed.
 """
 
@@ -18,6 +18,7 @@ FRAME = (160, 144)
 EYE_DISTANCES = {"2.5": 44.0, "5": 32.0, "7.5": 22.0}
 _SHAPE = np.array([[44, 50], [84, 50], [64, 76], [49, 92], [79, 92]], float)
 _Y, _X = np.mgrid[:CANVAS, :CANVAS].astype(np.float32)
+_REVERSED = np.tanh((_Y - 56) / 4)  # near infrared reverses the pattern on the forehead
 
 
 @dataclass(frozen=True)
@@ -36,7 +37,7 @@ class Look:
 
 LOOKS = {
     "visible": Look(0.62, 0.30, -0.45, -0.25, -0.30, 0.085, 0.02, 0.015),
-    "nir": Look(0.58, 0.12, 0.25, -0.15, -0.12, -0.075, 0.035, 0.025),
+    "nir": Look(0.58, 0.12, 0.25, -0.15, -0.12, 0.075, 0.03, 0.025),
     "thermal": Look(0.66, 0.15, 0.17, -0.28, 0.13, 0.045, 0.04, 0.03),
 }
 
@@ -69,7 +70,8 @@ class Person:
         random, look = self._random, LOOKS[modality]
         smile, drop, turn = random.randn(3) * (1.8, 1.2, 1.6)
         shape = self._shape + np.array([[0, 0], [0, 0], [turn, 0], [-smile, drop], [smile, drop]])
-        skin = look.skin + look.shared * self._shared + look.own * self._own[modality]
+        shared = self._shared * (_REVERSED if modality == "nir" else 1)
+        skin = look.skin + look.shared * shared + look.own * self._own[modality]
         skin = skin + look.eye * (_blob(shape[0], 6, 3.5) + _blob(shape[1], 6, 3.5))
         skin += look.nose * _blob(shape[2], 6, 3)
         skin += look.mouth * _blob(shape[3:].mean(0), (shape[4, 0] - shape[3, 0]) / 2, 3, power=3)
