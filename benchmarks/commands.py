@@ -183,8 +183,8 @@ def _gallery_case(gallery: int, noise: float) -> list:
 
 
 def commands() -> None:
-    print("| Command: 68 points, long ids, 10 folds | 100 faces | 6,000 | 60,000 |")
-    cases = [_landmark_case(count, 68, 10) for count in (100, 6000, 60_000)]
+    print("| Command: 68 points, long ids, 10 folds | 1,000 faces | 6,000 | 60,000 |")
+    cases = [_landmark_case(count, 68, 10) for count in (1000, 6000, 60_000)]
     for name in cases[0]:
         _row(name, [process([*FBENCH, *case[name]]) for case in cases])
     print("| 512-d embeddings, 3 probes a subject | gallery of 50 | 700 | 7,000 |")

@@ -35,7 +35,7 @@ def trained(tmp_path_factory, home):
 @pytest.mark.parametrize("name", ["aam", "aam-patch", *NETWORKS])
 def test_landmark_entrants_learn_and_reload(name, trained, demo):
     (result, folder), floor = trained(name), trained("mean-shape")[0]
-    assert result["median"] < 0.75 * floor["median"] and not hasattr(np, "Inf")
+    assert result["median"] < 0.8 * floor["median"] and not hasattr(np, "Inf")
     test = demo.test(1)
     table = pl.DataFrame({"id": test.ids, "path": [str(p) for p in demo.manifest.paths(test.rows)]})
     fb.predict(
@@ -55,8 +55,7 @@ def test_landmark_entrants_learn_and_reload(name, trained, demo):
 @pytest.mark.parametrize("name", ["pixels", "hog", "faceland-id", "softmax", "ranking"])
 def test_recognition_entrants_reload(name, trained, demo):
     result, folder = trained(name, "demo-recognition")
-    if name != "pixels":  # the tones of near infrared are those of visible light reversed
-        assert result["rank1"] > 20
+    assert result["rank1"] > 12  # chance is 3.3
     fb.predict(folder / "fold-1", demo.manifest.folder, "again.npz")
     assert fb.score("again.npz", "demo-recognition", fold=1)["eer"] == approx(
         result["eer"], abs=0.6

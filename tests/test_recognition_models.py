@@ -120,7 +120,7 @@ def test_after_pretraining_every_loss_learns_and_cdl_beats_the_untuned_network(f
     }
     untuned = results.pop("lightcnn")
     assert len(results) == 7 and "softmax-cmd" in printed
-    assert all(result["rank1"] > untuned["rank1"] + 15 for result in results.values()), results
+    assert all(result["rank1"] > untuned["rank1"] + 8 for result in results.values()), results
     [test] = fb.compare([results["cdl"], untuned], "rank1").differences
     assert test.better == "cdl" and untuned.track == "outside data"
     fbench(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import torch
 from safetensors import SafetensorError
-from safetensors.torch import load_file, save_file
+from safetensors.torch import load_file, save
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError, some
@@ -18,8 +18,7 @@ def write(path: Path, state: Mapping[str, torch.Tensor]) -> None:
     copies = {
         k: v.detach().cpu().clone(memory_format=torch.contiguous_format) for k, v in state.items()
     }
-    with files.atomic(path) as scratch:
-        save_file(copies, scratch)
+    files.write(path, save(copies))
 
 
 def read(path: Path) -> State:

@@ -45,7 +45,7 @@ class CdlSettings(Recipe, frozen=True, kw_only=True):
     lambda_trace: NonNegative = 1e-3
     lambda_moments: NonNegative = 1.0
     margin: Positive = 0.5
-    mu: Positive = 1e-6
+    mu: Positive = 1e-2
 
 
 class Supervised(Objective):
