@@ -9,7 +9,7 @@ _HOMES = {
     "BenchError": "errors",
     "BenchWarning": "errors",
     "Result": "scoring.result",
-    "check": "scoring.api",
+    "check": "scoring.checking",
     "export": "scoring.export",
     "import_dataset": "datasets.importing",
     "load": "loading",
@@ -39,8 +39,8 @@ if TYPE_CHECKING:
     from faceland_bench.running.pretraining import pretrain as pretrain
     from faceland_bench.running.runner import run as run
     from faceland_bench.running.study import plan_study as plan_study
-    from faceland_bench.scoring.api import check as check
     from faceland_bench.scoring.api import score as score
+    from faceland_bench.scoring.checking import check as check
     from faceland_bench.scoring.export import export as export
     from faceland_bench.scoring.result import Result as Result
 

@@ -267,6 +267,15 @@ def test_export_then_check_without_labels(fbench, demo, predictions):
     ).stderr
 
 
+def test_check_before_the_data_is_at_hand(fbench):
+    rows = dict(zip("abc", faces(3)[..., ::-1].tolist(), strict=True))
+    said = fbench("check", write("a.json", rows), "-p", "arl-p1").stderr
+    assert "ids were not checked" in said and "swapping x and y" in said
+    fbench(
+        "check", write("b.json", {"folds": {"1": rows}}), "-p", "arl-p1", fails="has folds 1, but"
+    )
+
+
 def test_recognition_result():
     benchmark = Benchmark("demo-recognition")
     vectors = inputs.embeddings(benchmark.manifest.subject_codes, 2.0, 0, 64)

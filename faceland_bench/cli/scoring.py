@@ -81,13 +81,13 @@ def score(
 def check(file: str, protocol: str, **rest: Any) -> None:
     """Validate a submission. The manifest need not have labels."""
     from faceland_bench.errors import warn
-    from faceland_bench.scoring import api
+    from faceland_bench.scoring.checking import check
 
-    checked = api.check(file, protocol, **options.given(rest))
+    checked = check(file, protocol, **options.given(rest))
     for message in (*(f"Likely mistake: {line}" for line in checked.diagnosis), *checked.notes):
         warn(message)
     click.echo(
-        f"{file} can be scored on {checked.protocol}: {checked.images:,} images in "
+        f"{file} passes the checks for {checked.protocol}: {checked.images:,} images in "
         f"{len(checked.folds)} folds, {checked.missing:,} of them missing or failed."
     )
 

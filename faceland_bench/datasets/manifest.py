@@ -155,6 +155,10 @@ def read_manifest(path: files.PathLike) -> Manifest:
     if table.separator != ",":
         groups = pl.exclude("id", "subject", "path")
         text = text.with_columns(groups.str.replace(r"^(-?\d+),(\d+)$", "$1.$2"))
+    for name in set(text.columns) - {"id", "subject", "path"}:
+        if text[name].str.ends_with(".0").any():  # 5.0 and 5 are one group
+            short = text[name].str.replace(r"^(\d+)\.0$", "$1")
+            text = text.with_columns(short) if short.n_unique() < text[name].n_unique() else text
     del table
     with located(path):
         return Manifest.of(

@@ -38,16 +38,15 @@ def read_points(path: Path) -> Submission:
 
 
 def _counts_up(names: list[str]) -> bool:
-    """Whether the names are e0, e1, e2, … or the like."""
-    first = re.fullmatch(r"(.*?)0*([01])", names[0]) if names else None
-    return first is not None and all(
-        re.fullmatch(f"{re.escape(first[1])}0*{int(first[2]) + place}", name)
-        for place, name in enumerate(names)
-    )
+    """Whether the names are e0, e1, e2, … or the like, in any order."""
+    parts = [found for name in names if (found := re.fullmatch(r"(\D*)(\d{1,6})", name))]
+    numbers = sorted(int(part[2]) for part in parts)
+    runs = (list(range(first, first + len(names))) for first in (0, 1))
+    return len({part[1] for part in parts}) == 1 and numbers in runs
 
 
 def _is_header(names: list[str]) -> bool:
-    named = {*ID_NAMES, *_PROBE_NAMES} & set(names[:3])
+    named = {*ID_NAMES, *_PROBE_NAMES} & set(names)
     return len(names) > 2 and bool(named or (names[0] == "" and all(names[1:3])))
 
 
@@ -56,7 +55,7 @@ def _is_data(names: list[str]) -> bool:
 
 
 def read_vectors(path: Path) -> Submission:
-    """Embeddings if the columns are numbered in order, and else a matrix with gallery ids."""
+    """Embeddings if the columns are numbered, and else a matrix with gallery ids."""
     expected = "'id' and the features, or 'probe' and the gallery's ids"
     table = open_table(path, _is_header, expected, _is_data)
     if not any(table.names):

@@ -114,6 +114,8 @@ def _read_bob_csv(path: Path) -> ScoreList:
     key = [table.place(name) for name in _PROBE_KEYS if name in table.names]
     text = {"probe": probe, "reference": reference} | dict(zip(["image"], key, strict=False))
     cells = table.read(text, [score])
+    if (blank := (cells.text["probe"] == "") | (cells.text["reference"] == "")).any():
+        raise BenchError(f"{path}, line {cells.lines[blank.arg_true()[0]]}: names no subject.")
     return _paired(cells.numbers[:, 0], cells.text)
 
 

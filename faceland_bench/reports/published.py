@@ -199,6 +199,8 @@ def _reported(path: files.PathLike, source: Published) -> list[list[Cell]]:
             raise BenchError(
                 f"{path}, line {line}: expected a figure such as 98.6 ± 0.2, found '{bad[0]}'."
             )
+        if not (row[label] and any(cell.text for cell in figures)):
+            raise BenchError(f"{path}, line {line}: a row needs a name and a figure.")
         rows.append([Cell(row[label] + "‡", cite=row.get("cite", "")), *figures])
     return rows
 

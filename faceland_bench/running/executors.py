@@ -2,6 +2,7 @@
 
 import multiprocessing
 import os
+import subprocess
 import threading
 import time
 import traceback
@@ -20,7 +21,8 @@ from faceland_bench.running import registry
 from faceland_bench.running.runner import Run
 
 EXECUTORS = ("local", "slurm")
-_POLL_SECONDS = 2
+_POLL_SECONDS = 5
+_GRACE_SECONDS = 30  # for a result to show on a shared file system
 _ARRAY_LIMIT = 1000  # Slurm's default MaxArraySize, less one
 
 
@@ -121,6 +123,16 @@ def _local(jobs: list[Job], workers: int) -> Outcomes:
             worker.shutdown(wait=not busy, cancel_futures=True)
 
 
+def _queued() -> set[str] | None:
+    """The user's jobs, or None if Slurm does not answer.
+
+    submitit's own watch needs job accounting, which not every cluster keeps.
+    """
+    command = ["squeue", "--me", "--array", "--noheader", "--format=%i"]
+    done = subprocess.run(command, capture_output=True, text=True)
+    return None if done.returncode else set(done.stdout.split())
+
+
 def _slurm(jobs: list[Job], parameters: Mapping[str, Any]) -> Outcomes:
     with needs_extra("cluster"):
         import submitit
@@ -132,15 +144,23 @@ def _slurm(jobs: list[Job], parameters: Mapping[str, Any]) -> Outcomes:
         handles = [handle for part in parts for handle in executor.submit_array(part)]
     except (RuntimeError, ValueError) as error:
         raise BenchError(f"Slurm did not take the jobs: {error}") from error
-    waiting = list(zip(jobs, handles, strict=True))
+    waiting = {handle.job_id: (job, handle) for job, handle in zip(jobs, handles, strict=True)}
+    left_at: dict[str, float] = {}
     while waiting:
         time.sleep(_POLL_SECONDS)
-        for job, handle in [pair for pair in waiting if pair[1].done()]:
-            waiting.remove((job, handle))
-            try:
-                yield job, handle.result()
-            except RuntimeError as error:
-                yield job, f"Slurm job {handle.job_id} ended early ({str(error).splitlines()[0]})"
+        queued = _queued()
+        for number, (job, handle) in list(waiting.items()):
+            if handle.paths.result_pickle.exists():
+                del waiting[number]
+                try:
+                    yield job, handle.result()
+                except RuntimeError as error:
+                    yield job, f"Slurm job {number} failed: {str(error).splitlines()[0]}"
+            elif queued is None or number in queued:
+                left_at.pop(number, None)
+            elif time.monotonic() - left_at.setdefault(number, time.monotonic()) > _GRACE_SECONDS:
+                del waiting[number]
+                yield job, f"Slurm job {number} was killed; see {handle.paths.stderr}"
 
 
 def execute(jobs: list[Job], executor: str, workers: int, slurm: Mapping[str, Any]) -> Outcomes:

@@ -1,8 +1,8 @@
-"""`score` and `check`, as the commands and Python callers use them."""
+"""`score`, as the command and Python callers use it."""
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from typing import Any
 
 import msgspec
@@ -10,14 +10,13 @@ import numpy as np
 
 from faceland_bench import schemes
 from faceland_bench.datasets import store
-from faceland_bench.errors import BenchError, located, unknown, warn
+from faceland_bench.errors import BenchError, unknown, warn
 from faceland_bench.files import PathLike
 from faceland_bench.formats.reading import read_submission
-from faceland_bench.metrics.arrays import complete
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.scoring import diagnosis, standalone
+from faceland_bench.scoring import standalone
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scorer import Options, Scorer
 
@@ -144,43 +143,3 @@ def announced(result: Result) -> Result:
     if "+partial" in result.protocol:
         warn(next(note for note in result.notes if "partial" in note))
     return result
-
-
-@dataclass
-class Checked:
-    """A submission that can be scored. `diagnosis` lists likely mistakes all the same."""
-
-    protocol: str
-    folds: list[int]
-    images: int
-    missing: int
-    diagnosis: list[str] = field(default_factory=list)
-    notes: list[str] = field(default_factory=list)
-
-
-def check(
-    submission: Any,
-    protocol: PathLike | Protocol,
-    *,
-    scheme: str | None = None,
-    distances: bool = False,
-    allow_missing: bool = False,
-    **where: Any,
-) -> Checked:
-    """Validate a submission against a manifest, which need not have labels."""
-    options = Options(scheme=scheme, distances=distances, allow_missing=allow_missing)
-    scorer = scorer_for(submission, protocol, options, **where)
-    assert scorer is not None
-    checked = Checked(scorer.protocol_name, list(scorer.subsets), 0, 0, notes=scorer.shortfalls)
-    checked.images = sum(map(len, scorer.subsets.values()))
-    if scorer.benchmark.protocol.task == "landmarks" and scorer.manifest.points is None:
-        for fold in scorer.predicted().values():
-            checked.missing += int((~complete(fold.points)).sum())
-            with located(scorer.submission.source):
-                found = diagnosis.diagnose_without_labels(fold.given, fold.scheme)
-            checked.diagnosis = checked.diagnosis or found
-    else:
-        result = scorer.result()
-        checked.missing, checked.diagnosis = result.counts["missing"], result.diagnosis
-        checked.notes = result.notes
-    return checked

@@ -1,0 +1,34 @@
+"""Files of format version 1, from synthetic data. They must open in every later release."""
+
+import json
+
+import pytest
+from helpers import ROOT, values_of
+from pytest import approx
+
+import faceland_bench as fb
+from faceland_bench.datasets.manifest import read_manifest
+from faceland_bench.formats.reading import read_submission
+
+STORED = ROOT / "tests/fixtures/format-1"
+
+
+def test_the_manifest():
+    manifest = read_manifest(STORED)
+    assert (manifest.points.shape, manifest.boxes.shape, manifest.synthetic) == ((3, 5, 2), (3, 4), True)
+
+
+@pytest.mark.parametrize("name", ["result.json", "recognition-result.json"])
+def test_results_open_whole_and_verify(name):
+    assert fb.Result.load(STORED / name).to_dict().items() >= json.loads((STORED / name).read_text()).items()
+    assert fb.compare([STORED / name] * 2).differences[0].p == 1
+
+
+def test_scoring_again_gives_the_stored_result():
+    stored, again = fb.Result.load(STORED / "result.json"), fb.score(STORED / "preds.json", truth=STORED)
+    assert again.signature == stored.signature and values_of(again) == approx(values_of(stored))
+
+
+def test_the_model_predicts_what_it_did():
+    stored = read_submission(STORED / "preds.json", "landmarks").parts[None]
+    assert fb.predict(STORED / "model", STORED).values == approx(stored.values, abs=0.2)
