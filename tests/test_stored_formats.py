@@ -15,17 +15,27 @@ STORED = ROOT / "tests/fixtures/format-1"
 
 def test_the_manifest():
     manifest = read_manifest(STORED)
-    assert (manifest.points.shape, manifest.boxes.shape, manifest.synthetic) == ((3, 5, 2), (3, 4), True)
+    assert (manifest.points.shape, manifest.boxes.shape, manifest.synthetic) == (
+        (3, 5, 2),
+        (3, 4),
+        True,
+    )
 
 
 @pytest.mark.parametrize("name", ["result.json", "recognition-result.json"])
 def test_results_open_whole_and_verify(name):
-    assert fb.Result.load(STORED / name).to_dict().items() >= json.loads((STORED / name).read_text()).items()
+    assert (
+        fb.Result.load(STORED / name).to_dict().items()
+        >= json.loads((STORED / name).read_text()).items()
+    )
     assert fb.compare([STORED / name] * 2).differences[0].p == 1
 
 
 def test_scoring_again_gives_the_stored_result():
-    stored, again = fb.Result.load(STORED / "result.json"), fb.score(STORED / "preds.json", truth=STORED)
+    stored, again = (
+        fb.Result.load(STORED / "result.json"),
+        fb.score(STORED / "preds.json", truth=STORED),
+    )
     assert again.signature == stored.signature and values_of(again) == approx(values_of(stored))
 
 

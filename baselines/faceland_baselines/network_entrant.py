@@ -69,7 +69,7 @@ class NetworkEntrant(Entrant):
         batch = 256 if device.type == "cuda" else self.cpu_batch
 
         def infer(crops: NDArray[Any]) -> NDArray[Any]:
-            with torch.inference_mode(), devices.autocast(device, self.settings.precision):
+            with torch.no_grad(), devices.autocast(device, self.settings.precision):
                 chunks = torch.from_numpy(crops)[:, None].to(device).split(batch)
                 return torch.cat([network(chunk).float() for chunk in chunks]).cpu().numpy()
 

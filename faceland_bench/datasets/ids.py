@@ -54,13 +54,13 @@ def _without_first_folder(table: pl.DataFrame) -> pl.DataFrame:
 class IdIndex:
     def __init__(self, manifest: Manifest) -> None:
         self._manifest = manifest
-        self._exact = pl.DataFrame({"key": manifest.ids, "row": np.arange(len(manifest))})
 
     @cached_property
     def _names(self) -> pl.DataFrame:
         table = self._manifest.table
         columns = [table[name] for name in ("id", "path") if name in table.columns]
-        names = pl.concat(self._exact.with_columns(key=loose(column)) for column in columns)
+        rows = np.arange(len(table))
+        names = pl.concat(pl.DataFrame({"key": loose(column), "row": rows}) for column in columns)
         return names.filter(pl.col("key") != "")
 
     @cached_property
@@ -74,11 +74,18 @@ class IdIndex:
             tails.append(_without_first_folder(tails[-1]))
         return _distinct(pl.concat(tails))
 
+    def _exact(self, ids: pl.Series) -> Ints:
+        """By bisection, which unlike a join needs no table as large as the manifest."""
+        known, order = self._manifest.ids.rechunk(), ids.arg_sort().to_numpy()
+        rows = np.empty(len(ids), np.intp)
+        rows[order] = known.search_sorted(ids.gather(order)).to_numpy().clip(max=len(known) - 1)
+        return np.where(known.gather(rows) == ids, rows, UNKNOWN)
+
     def rows(self, ids: pl.Series) -> Ints:
         """Each id's row, or UNKNOWN, or AMBIGUOUS."""
         if ids.equals(self._manifest.ids):
             return np.arange(len(ids))
-        rows = _lookup(ids, self._exact)
+        rows = self._exact(ids)
         places = np.flatnonzero(rows == UNKNOWN)
         if places.size == 0:
             return rows

@@ -21,6 +21,7 @@ from faceland_bench.errors import BenchError, some
 
 MAX_COLUMNS = 100_000
 _HEADER_LINES = 30
+_ROWS_AT_ONCE = 1 << 14
 _SEPARATORS = ",;\t|"
 _NOT_A_NUMBER = ["na", "n/a", "#n/a", "null", "none"]
 _INDEX_NAMES = ("", "index", "unnamed:_0")
@@ -75,7 +76,10 @@ class Table:
                     f"{self.path}, line {lines[partial[0]]}: {counts[partial[0]]} of {len(group)} "
                     "numbers are absent. Is the row cut short? Fill them in, or leave all empty."
                 )
-        values = frame.select(columns).to_numpy(order="c") if columns else np.empty((len(frame), 0))
+        values = np.empty((len(frame), len(columns)))
+        for start in range(0, len(frame) * bool(columns), _ROWS_AT_ONCE):
+            part = slice(start, start + _ROWS_AT_ONCE)
+            values[part] = frame[part].select(columns).to_numpy()
         labels = {name: frame[f"t{place}"] for name, place in text.items()}
         return Cells(pl.DataFrame(labels), values, lines)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from faceland_bench.formats.submission import Submission
 from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.joining import ABSENT, Joiner
 from faceland_bench.scoring.result import Track
@@ -14,13 +15,14 @@ PROTOCOL_DATA = "protocol"
 _OWN = (PROTOCOL_DATA, "protocol data", "protocol data only", "protocol only")
 
 
-def training_data(submission: Submission) -> list[str] | None:
+def training_data(submission: Submission, protocol: Protocol) -> list[str] | None:
     """The declared sources; an empty list for a method that was not trained."""
     given = submission.declared.training_data
     if given is None or given == "":
         return None
     sources = [source.strip() for source in ([given] if isinstance(given, str) else given)]
-    return [PROTOCOL_DATA if s.lower() in _OWN else s for s in sources if s.lower() != "none"]
+    own = (*_OWN, (protocol.train.protocol or protocol.name).lower())
+    return [PROTOCOL_DATA if s.lower() in own else s for s in sources if s.lower() != "none"]
 
 
 def track(sources: list[str] | None) -> Track:

@@ -22,7 +22,7 @@ class Joiner:
     manifest: Manifest
     allow_missing: bool = False
     own_folds: bool = True
-    """False for a protocol with no training side, where a declared fold means nothing."""
+    """False where a declared fold can only be one of another protocol's."""
 
     def __post_init__(self) -> None:
         self.index = IdIndex(self.manifest)

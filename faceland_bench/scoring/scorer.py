@@ -51,8 +51,10 @@ class Scorer:
         self.submission, self.benchmark, self.options = submission, benchmark, options
         self.subsets = {n: benchmark.val(n) if validation else benchmark.test(n) for n in folds}
         self.manifest = self.subsets[folds[0]].manifest
-        has_training = benchmark.protocol.split.rule != "none" or len(benchmark.folds) > 1
-        self.joiner = Joiner(submission, self.manifest, options.allow_missing, has_training)
+        self.sources = eligibility.training_data(submission, benchmark.protocol)
+        self.may_leak = eligibility.may_have_seen_test_subjects(benchmark, self.sources)
+        own_folds = self.may_leak or len(benchmark.folds) > 1
+        self.joiner = Joiner(submission, self.manifest, options.allow_missing, own_folds)
         self.shortfalls = [] if validation else benchmark.shortfalls(folds)
         self.protocol_name = benchmark.protocol.name + "+val" * validation
         self.protocol_name += "+partial" * bool(self.shortfalls)
@@ -131,10 +133,10 @@ class Scorer:
             )
         if "subject" not in self.manifest.table.columns:
             scored.notes.append("There is no subject column, so images count as independent.")
-        sources, unranked = eligibility.training_data(self.submission), None
+        sources, unranked = self.sources, None
         if (
             len(self.subsets) > 1
-            and eligibility.may_have_seen_test_subjects(benchmark, sources)
+            and self.may_leak
             and eligibility.one_model(self.joiner, self.subsets)
         ):
             unranked = "one model is scored on all folds, and may have trained on their subjects"

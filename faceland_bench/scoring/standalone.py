@@ -97,7 +97,8 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int
         unnamed = pairs["image"].n_unique() == 1
         if unnamed or sizes.min() < sizes.max() or sizes[0] < 2:
             images = None
-    labels = signature.short_hash(side.astype("<i4").tobytes() for side in (probe, reference))
+    sides = (probe, reference) if images is None else (probe, reference, images)
+    labels = signature.short_hash(side.astype("<i4").tobytes() for side in sides)
     return (
         ListTrials(pairs["score"].to_numpy(), probe, reference, images),
         len(names.categories),

@@ -108,7 +108,7 @@ def read_tree(
             "a pattern looks like '{subject}/{modality}_{frame}.png'."
         )
     matched = _matched(listing["id"].unique(maintain_order=True), patterns)
-    table = listing.join(matched, on="id", maintain_order="left")
+    table = listing.join(matched, on="id").sort("id")
     if table.is_empty():
         raise BenchError(f"no file fits the pattern. Names look like {some(listing['id'], 3)}.")
     for target, new in _assignments(renames, "FIELD:OLD=NEW"):
