@@ -189,5 +189,5 @@ class Rpt(Dan):
 
     method = "rpt"
     defaults = DanSettings(
-        rate=1e-4, steps=25_000, lambda_t=10, lambda_v=1, lambda_w=1e-3, lambda_transfer=0.1
+        rate=1e-4, steps=25_000, lambda_t=10, lambda_v=1, lambda_w=1e-3, lambda_transfer=1e-3
     )

@@ -21,7 +21,7 @@ from faceland_bench.running import Faces, Training
 from faceland_bench.running.models import read_card
 
 _CPU = {
-    "width": 0.25, "size": 64, "standardise": True, "steps": 500, "batch": 64, "lambda_2": 20.0,
+    "width": 0.25, "size": 64, "standardise": True, "steps": 300, "batch": 64, "lambda_2": 20.0,
     "optimiser": "adam", "rate": 1e-3, "schedule": "cosine",
     "distort": 1.0, "tone": 1.0, "joint": True,
 }  # fmt: skip
