@@ -107,8 +107,8 @@ def _small_mistakes(faces: _Faces) -> Iterator[str]:
         after = faces.nme(points - sign)
         steady = len(gaps) > 2 and noise / len(gaps) ** 0.5 < 0.15
         if steady and np.abs(offset - sign).max() < 0.8 and after < 0.98 * before:
-            verb = "subtracting" if sign > 0 else "adding"
-            yield _change(f"points look {cause}: {verb} 1 from x and y", before, after)
+            verb = "subtracting 1 from" if sign > 0 else "adding 1 to"
+            yield _change(f"points look {cause}: {verb} x and y", before, after)
     if faces.subset.scheme != FIVE:
         return
     across = truth[:, 1] - truth[:, 0]

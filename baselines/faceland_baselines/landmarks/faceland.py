@@ -29,7 +29,7 @@ Size = Annotated[int, Meta(ge=32, le=512, multiple_of=16)]
 
 
 class FacelandSettings(Recipe, frozen=True, kw_only=True):
-    steps: Annotated[int, Meta(ge=1)] = 900
+    steps: Annotated[int, Meta(ge=1)] = 1100
     batch: Annotated[int, Meta(ge=2)] = 12
     optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "adamw"
     rate: Positive = 6e-3
@@ -46,7 +46,7 @@ class FacelandSettings(Recipe, frozen=True, kw_only=True):
     """The most that training heads are turned, in degrees."""
     bend: NonNegative = 0.025
     tone: NonNegative = 1.0
-    visible_share: Chance = 0.0
+    visible_share: Chance = 0.25
 
 
 def _losses(locator: Locator, batch: Batch) -> tuple[Tensor, Tensor]:

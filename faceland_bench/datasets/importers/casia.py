@@ -98,6 +98,7 @@ def _infer_training(rows: list[dict[str, Any]], trained: dict[str, set[str]]) ->
         for row in rows:
             if row["subject"] in others:
                 row[column] = "train"
+    inferred.sort(key=lambda fold: (len(fold), fold))
     note = (
         f"Folds {some(inferred, 11)} have no training lists, so they train on their other subjects."
     )

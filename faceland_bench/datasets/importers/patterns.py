@@ -105,7 +105,7 @@ def read_tree(
         raise BenchError(
             "say how its names are built, with --pattern. They look like "
             f"{some(listing['id'], 3)}; "
-            "a pattern looks like '{subject}/{modality}_{frame}.png'."
+            "a pattern looks like '{subject}/{range}_{sequence}_{frame}.png'."
         )
     matched = _matched(listing["id"].unique(maintain_order=True), patterns)
     table = listing.join(matched, on="id").sort("id")
