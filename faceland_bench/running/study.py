@@ -169,7 +169,7 @@ def plan_study(
     shares = registry.share_out(entrants or spec.entrants, settings or {})
     for base in protocols:
         folds = Benchmark(base, data, splits).chosen(fold)
-        for entrant, column, seed in product(entrants or spec.entrants, chosen, seeds):
+        for column, entrant, seed in product(chosen, entrants or spec.entrants, seeds):
             if entrant in column.skip:
                 continue
             shared = spec.settings | column.settings
