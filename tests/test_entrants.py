@@ -165,20 +165,12 @@ def test_a_detectors_boxes_and_overlays(trained, demo, fbench):
         "id,box_left,box_top,box_right,box_bottom\n"
         + "".join(f"two.png,{','.join(map(str, r))}\n" for r in rows),
     )
-    fbench(
-        "predict",
-        trained("faceland")[1] / "fold-1",
-        "frames",
-        "--boxes",
-        "boxes.csv",
-        "--overlay",
-        "drawn",
-        "-o",
-        "out.csv",
-    )
+    given = ("frames", "--boxes", "boxes.csv", "--overlay", "drawn", "-o")
+    fbench("predict", trained("dan")[1] / "fold-1", *given, "out.csv")
+    fbench("predict", trained("faceland")[1] / "fold-1", *given, "errors.csv")
     found = read_submission("out.csv", "landmarks").parts[None]
     assert found.ids.to_list() == ["two#1", "two#2"] and np.abs(found.values - truth).mean() < 3
-    assert "error4" in Path("out.csv").read_text() and Path("drawn/two.overlay.png").exists()
+    assert "error4" in Path("errors.csv").read_text() and Path("drawn/two.overlay.png").exists()
 
 
 def test_landmark_error_costs_recognition(demo):
