@@ -11,6 +11,7 @@ import numpy as np
 from faceland_bench import metrics
 from faceland_bench.metrics.match_replicates import match_replicates
 from faceland_bench.metrics.resampling import Bootstrap, interval, paired_p, rate_interval
+from faceland_bench.metrics.sketch import Sketch
 
 SUBJECTS, FRAMES = 30, 20
 WHO = np.repeat(np.arange(SUBJECTS), FRAMES)
@@ -52,6 +53,12 @@ def _lead_for(key: str, rate: float) -> float:
     return float(np.quantile(rivals - random.normal(size=count), rate))
 
 
+def refitted(match: metrics.Match, fars: list[float], bootstrap: Bootstrap) -> tuple:
+    sketch = Sketch(match.trials.pairs)
+    list(sketch.watching(match.trials.impostors()))
+    return match_replicates(match.trials, sketch, fars, bootstrap)
+
+
 def rate_coverage(key: str, rate: float, trials: int) -> float:
     random, lead, held = np.random.default_rng(2), _lead_for(key, rate), 0
     for trial in range(trials):
@@ -59,9 +66,7 @@ def rate_coverage(key: str, rate: float, trials: int) -> float:
         bootstrap = Bootstrap(SUBJECTS, str(trial))
         if key == "vr":
             value = match.vr_at_far(0.01)
-            replicates = match_replicates(match.trials, match.roc.impostors, [0.01], bootstrap)[0][
-                0
-            ]
+            replicates = refitted(match, [0.01], bootstrap)[0][0]
         else:
             value, replicates = match.rank(1), bootstrap.means(WHO, match.ranks == 1)
         low, high = rate_interval(value, replicates, SUBJECTS, len(WHO), SUBJECTS)

@@ -5,7 +5,7 @@ from helpers import brute_force
 from pytest import approx
 
 from faceland_bench import metrics
-from faceland_bench.metrics import match_replicates as matching
+from faceland_bench.metrics import sketch
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap, holm, paired_p, rate_interval
 
@@ -34,9 +34,7 @@ def test_refitted_thresholds_equal_weighted_brute_force(seed):
     scores[3] = np.nan
     gallery, probes = np.r_[gallery], np.r_[probes[:-1], 12]
     match, bootstrap = metrics.match_scores(scores, gallery, probes), Bootstrap(13, "seed")
-    rates, eer, area = matching.match_replicates(
-        match.trials, match.roc.impostors, [0.03, 0.2], bootstrap
-    )
+    rates, eer, area = simulation.refitted(match, [0.03, 0.2], bootstrap)
     for column in range(20):
         expected = brute_force(scores, gallery, probes, [0.03, 0.2], bootstrap.weights[:, column])
         assert [rate[column] for rate in rates] == approx(expected["vr"])
@@ -50,9 +48,9 @@ def test_thinning_the_lower_impostors_leaves_the_spread(monkeypatch):
         probes[:, None] == np.arange(100)
     )
     match, bootstrap = metrics.match_scores(scores, np.arange(100), probes), Bootstrap(100, "seed")
-    thin = matching.match_replicates(match.trials, match.roc.impostors, [0.2], bootstrap)
-    monkeypatch.setattr(matching, "KEPT", 1 << 20)
-    full = matching.match_replicates(match.trials, match.roc.impostors, [0.2], bootstrap)
+    thin = simulation.refitted(match, [0.2], bootstrap)
+    monkeypatch.setattr(sketch, "KEPT", 1 << 20)
+    full = simulation.refitted(match, [0.2], bootstrap)
     for a, b in ((thin[0][0], full[0][0]), (thin[1], full[1]), (thin[2], full[2])):
         assert a.std() == approx(b.std(), rel=0.05) and abs(a.mean() - b.mean()) < 0.3 * b.std()
 

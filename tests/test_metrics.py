@@ -168,3 +168,28 @@ def test_106_points_are_never_guessed():
         84,
         90,
     ]
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_a_weak_models_eer_is_exact_without_a_second_pass(seed):
+    random = np.random.default_rng(seed)
+    gallery, probes = np.arange(300) // (1 + seed % 3), random.integers(0, 110, 3000)
+    centres, common = random.normal(size=(300, 64)), random.normal(size=64)
+    known, unknown = (
+        centres[s]
+        + (1.5 + seed / 2) * random.normal(size=(len(s), 64))
+        + seed % 2 * random.normal(size=(len(s), 1)) * common
+        for s in (gallery, probes)
+    )
+    unknown[::97], known[5] = np.nan, 0
+    match = metrics.match(known, gallery, unknown, probes)
+    eer, vr = match.eer, match.vr_at_far(1e-3)
+    assert "roc" not in vars(match) and 0.05 < eer < 0.55
+    assert (eer, vr) == (match.roc.eer, match.roc.at_far(1e-3).vr)
+
+
+def test_the_screen_gives_way_when_it_would_keep_too_much(monkeypatch):
+    monkeypatch.setattr(screening, "_MOST_KEPT", 20)
+    known, unknown = np.random.default_rng(0).normal(size=(2, 100, 8))
+    match = metrics.match(known, range(100), unknown, range(100))
+    assert (match.eer, match.vr_at_far(0.01)) == (match.roc.eer, match.roc.at_far(0.01).vr)

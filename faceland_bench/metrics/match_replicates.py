@@ -4,70 +4,16 @@ A genuine pair weighs as its subject does, and an impostor pair as the product o
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.resampling import REPLICATES, Bootstrap
+from faceland_bench.metrics.sketch import Sketch
 from faceland_bench.metrics.trials import Trials
 
-KEPT = 1 << 14
-_STRIDES = (1, 7, 53, 419, 3361, 26891, 215123)  # primes, so as not to lock onto one column
 _BLOCK = 32
 _EACH = np.arange(REPLICATES)
-
-
-@dataclass
-class _Level:
-    """The highest scores among every `stride`-th pair: all of those above `floor`."""
-
-    stride: int
-    floor: float | None = None
-    scores: Floats = field(default_factory=lambda: np.empty(0))
-    positions: Ints = field(default_factory=lambda: np.empty(0, np.intp))
-
-    def add(self, chunk: Floats, offset: int) -> None:
-        first = -offset % self.stride
-        sample = chunk[first :: self.stride]
-        if self.floor is None and len(sample) > 16 * KEPT:
-            self._raise_floor(sample[::13], KEPT // 10)
-        high = np.flatnonzero(~np.isnan(sample) if self.floor is None else sample > self.floor)
-        self.scores = np.concatenate([self.scores, sample[high]])
-        self.positions = np.concatenate([self.positions, offset + first + high * self.stride])
-        self._raise_floor(self.scores, KEPT)
-        if self.floor is not None:
-            keep = self.scores > self.floor
-            self.scores, self.positions = self.scores[keep], self.positions[keep]
-
-    def _raise_floor(self, scores: Floats, keep: int) -> None:
-        valid = scores[~np.isnan(scores)]
-        if len(valid) > keep:
-            self.floor = float(np.partition(valid, -keep - 1)[-keep - 1])
-
-
-def sketch(chunks: Iterable[Floats], impostors: int) -> tuple[Floats, Ints, Floats]:
-    """The top impostor pairs, and ever thinner samples of those below them.
-
-    Returns scores, positions, and how many pairs each stands for.
-    """
-    coarsest = next((i for i, s in enumerate(_STRIDES) if impostors <= s * KEPT // 2), None)
-    levels = [_Level(stride) for stride in _STRIDES[: None if coarsest is None else coarsest + 1]]
-    offset = 0
-    for chunk in chunks:
-        for level in levels:
-            level.add(chunk, offset)
-        offset += len(chunk)
-    parts, ceiling = [], np.inf
-    for level in levels:
-        keep = level.scores <= ceiling
-        stands_for = np.full(keep.sum(), float(level.stride))
-        parts.append((level.scores[keep], level.positions[keep], stands_for))
-        if level.floor is None:
-            break
-        ceiling = min(ceiling, level.floor)
-    scores, positions, multiples = (np.concatenate(part) for part in zip(*parts, strict=True))
-    return scores, positions, multiples
 
 
 class _Tally:
@@ -115,7 +61,7 @@ class _Tally:
 
 
 def match_replicates(
-    trials: Trials, impostors: int, fars: Iterable[float], bootstrap: Bootstrap
+    trials: Trials, sketch: Sketch, fars: Iterable[float], bootstrap: Bootstrap
 ) -> tuple[list[Floats], Floats, Floats]:
     """Replicates of the VR at each FAR, of the EER and of the ROC's area."""
     # Pairs with one subject only take their second weight from a last row of ones.
@@ -124,11 +70,11 @@ def match_replicates(
     scored = ~np.isnan(trials.genuine)
     units = unit_of[trials.genuine_subjects[scored]]
     mates = _Tally(trials.genuine[scored], units, units * 0 - 1, np.ones(len(units)), weights)
-    scores, positions, multiples = sketch(trials.impostors(), impostors)
+    scores, positions, multiples = sketch.pairs()
     first, second = (unit_of[side] for side in trials.subjects_at(positions))
     rivals = _Tally(scores, first, second, multiples, weights)
     everyone = bootstrap.sums(trials.genuine_subjects) @ bootstrap.weights
-    everyone[(everyone == 0) | ((rivals.total == 0) & (impostors > 0))] = np.nan
+    everyone[(everyone == 0) | ((rivals.total == 0) & (len(scores) > 0))] = np.nan
     rival_total = np.maximum(rivals.total, 1)
 
     outscoring = np.append(np.searchsorted(-mates.falling, -rivals.falling, "left"), len(units))

@@ -8,7 +8,7 @@ left out of rank-k and remains an impostor.
 from functools import cached_property
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints, numeric, shared_codes
@@ -18,9 +18,13 @@ from faceland_bench.metrics.similarity import Cosine, ScoreMatrix
 from faceland_bench.metrics.trials import NO_MATE, ListTrials, MatrixTrials, Trials
 
 
+def within_rank(ranks: Ints, k: int) -> NDArray[np.bool_]:
+    return (ranks > 0) & (ranks <= k)
+
+
 def cmc(ranks: Ints, length: int) -> Floats:
     """Rank-1 to rank-`length` rates over the probes that have a mate."""
-    hits = np.bincount(ranks[(ranks > 0) & (ranks <= length)], minlength=length + 1)[1:]
+    hits = np.bincount(ranks[within_rank(ranks, length)], minlength=length + 1)[1:]
     return np.cumsum(hits) / np.count_nonzero(ranks != NO_MATE)
 
 

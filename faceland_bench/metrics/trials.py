@@ -1,11 +1,13 @@
 """The genuine and impostor pairs of one experiment, from a full matrix or from lists."""
 
+from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Protocol
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints
@@ -25,6 +27,10 @@ class Trials(Protocol):
 
     @property
     def probe_subjects(self) -> Ints: ...
+
+    @property
+    def pairs(self) -> int:
+        """Genuine, impostor and failed."""
 
     def impostors(self) -> Iterator[Floats]:
         """Flat chunks of scores, NaN wherever there is no valid impostor pair."""
@@ -63,7 +69,8 @@ class MatrixTrials:
         self.columns = self._by_subject[
             np.arange(len(self.rows)) + (first - self._starts[:-1])[self.rows]
         ]
-        self._only_block: Floats | None = None
+        self.pairs = len(probe_subjects) * len(gallery_subjects)
+        self._rivals: Ints | None = None
 
     def genuine_in(self, rows: slice) -> tuple[slice, tuple[Ints, Ints]]:
         """Which genuine pairs lie in a block of rows, and their cells in that block."""
@@ -77,10 +84,9 @@ class MatrixTrials:
 
     @cached_property
     def genuine(self) -> Floats:
-        probes, gallery = self.scores.shape
-        if 32 * len(self.rows) < probes * gallery:
+        if 32 * len(self.rows) < self.pairs:
             return self.scores.pairs(self.rows, self.columns)
-        blocks = row_blocks(probes, gallery)
+        blocks = row_blocks(*self.scores.shape)
         return np.concatenate(
             [self.scores.block(rows)[self.genuine_in(rows)[1]] for rows in blocks]
         )
@@ -89,34 +95,37 @@ class MatrixTrials:
     def genuine_subjects(self) -> Ints:
         return self.probe_subjects[self.rows]
 
-    def _blocks(self) -> Iterator[tuple[slice, Floats]]:
-        for rows in row_blocks(*self.scores.shape):
-            block = self._only_block
-            if block is None:
-                block = self.scores.block(rows)
-                block[self.genuine_in(rows)[1]] = np.nan
-                if len(block) == len(self.mates):
-                    self._only_block = block
-            yield rows, block
+    def _count_subjects(self, marked: NDArray[np.bool_]) -> Ints:
+        """For each row, how many gallery subjects have a marked image."""
+        counts, some = np.zeros(len(marked), np.intp), np.flatnonzero(marked.any(axis=1))
+        marked = marked[some]
+        if len(self._subject_starts) < len(self.gallery_subjects):
+            marked = marked.take(self._by_subject, axis=1)
+            marked = np.logical_or.reduceat(marked, self._subject_starts, axis=1)
+        counts[some] = np.bitwise_count(np.packbits(marked, axis=1)).sum(axis=1)
+        return counts
 
     def impostors(self) -> Iterator[Floats]:
-        return (block.reshape(-1) for _, block in self._blocks())
+        """The products are the main cost, so the first whole pass also notes the ranks."""
+        best, rivals = self.best_per_probe(self.genuine), []
+        for rows in row_blocks(*self.scores.shape):
+            block = self.scores.block(rows)
+            block[self.genuine_in(rows)[1]] = np.nan
+            if self._rivals is None:
+                rivals.append(self._count_subjects(block >= best[rows, None]))
+            yield block.reshape(-1)
+        if self._rivals is None:
+            self._rivals = np.concatenate(rivals)
 
     def subjects_at(self, positions: Ints) -> tuple[Ints, Ints]:
         rows, columns = np.divmod(positions, len(self.gallery_subjects))
         return self.probe_subjects[rows], self.gallery_subjects[columns]
 
     def ranks(self) -> Ints:
-        best = self.best_per_probe(self.genuine)
-        rivals = np.zeros(len(best), np.intp)
-        for rows, block in self._blocks():
-            ahead = block >= best[rows, None]
-            beaten = np.flatnonzero(ahead.any(axis=1))
-            by_subject = np.logical_or.reduceat(
-                ahead[beaten][:, self._by_subject], self._subject_starts, axis=1
-            )
-            rivals[rows.start + beaten] = np.count_nonzero(by_subject, axis=1)
-        return _ranks(best, rivals, self.mates)
+        if self._rivals is None:
+            deque(self.impostors(), maxlen=0)
+        assert self._rivals is not None
+        return _ranks(self.best_per_probe(self.genuine), self._rivals, self.mates)
 
 
 @dataclass
@@ -130,7 +139,7 @@ class ListTrials:
     """Which probe image each pair has, numbered from 0. Needed for ranks."""
 
     def __post_init__(self) -> None:
-        self._same = self.probe == self.reference
+        self.pairs, self._same = len(self.scores), self.probe == self.reference
         if self._same.all() or not self._same.any():
             absent = "impostor" if self._same.any() else "genuine"
             raise BenchError(f"there are no {absent} scores; both kinds are needed.")

@@ -5,12 +5,13 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from faceland_bench.metrics import Match
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.match_replicates import match_replicates
+from faceland_bench.metrics.matching import within_rank
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix, Similarity
+from faceland_bench.metrics.sketch import Sketch
 from faceland_bench.metrics.trials import FAILED, NO_MATE, MatrixTrials, Trials
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import figures
@@ -39,16 +40,17 @@ def matrix_trials(scores: Similarity, subset: Subset, subjects: Ints) -> MatrixT
     return MatrixTrials(scores, subjects[subset.in_gallery], subjects[~subset.in_gallery])
 
 
-def _fold_result(number: int, match: Match, fars: Sequence[float], sign: float) -> FoldResult:
-    trials, roc, ranks = match.trials, match.roc, match.ranks
+def _fold_result(
+    number: int, trials: Trials, roc: Roc, ranks: Ints, fars: Sequence[float], sign: float
+) -> FoldResult:
     counts = {"genuine": roc.genuine, "impostors": roc.impostors}
     if isinstance(trials, MatrixTrials):
         failed = int(trials.scores.failed_probes.sum()), int(trials.scores.failed_gallery.sum())
         counts |= {"expected": sum(trials.scores.shape), "missing": sum(failed)}
         counts |= dict(zip(("probes", "gallery"), trials.scores.shape, strict=True))
     else:
-        pairs = sum(map(len, trials.impostors()))
-        counts |= {"expected": pairs, "missing": pairs - roc.impostors - len(roc.thresholds)}
+        scored = roc.impostors + len(roc.thresholds)
+        counts |= {"expected": trials.pairs, "missing": trials.pairs - scored}
     counts["unmated"] = int(np.count_nonzero(ranks == NO_MATE))
     counts["failed_probes"] = int(np.count_nonzero(ranks == FAILED))
     falling = np.lexsort((trials.genuine_subjects, -trials.genuine))
@@ -74,15 +76,17 @@ def _fold_result(number: int, match: Match, fars: Sequence[float], sign: float) 
     )
 
 
-def _replicates(match: Match, fars: Sequence[float], bootstrap: Bootstrap) -> dict[str, Floats]:
-    trials, mated = match.trials, match.ranks != NO_MATE
-    rates, eer, area = match_replicates(trials, match.roc.impostors, fars, bootstrap)
+def _replicates(
+    trials: Trials, sketch: Sketch, ranks: Ints, fars: Sequence[float], bootstrap: Bootstrap
+) -> dict[str, Floats]:
+    mated = ranks != NO_MATE
+    rates, eer, area = match_replicates(trials, sketch, fars, bootstrap)
     table = dict(zip(map(figures.far_key, fars), rates, strict=True)) | {
         "eer": eer,
         "roc_auc": area,
     }
     for k in figures.RANKS if mated.any() else ():
-        hits = (match.ranks > 0) & (match.ranks <= k)
+        hits = within_rank(ranks, k)
         table[f"rank{k}"] = bootstrap.means(trials.probe_subjects[mated], hits[mated])
     return table
 
@@ -98,14 +102,15 @@ def score_recognition(
     bootstrap = None if seed is None else Bootstrap(subjects, seed)
     results, ranks, tables, mated = [], [], [], np.zeros(subjects, np.intp)
     rocs: list[Roc] = []
+    sign = -1.0 if distances else 1.0
     for number, trials in folds:
-        match = Match(trials)
-        results.append(_fold_result(number, match, fars, -1.0 if distances else 1.0))
-        ranks.append(match.ranks)
-        rocs.append(match.roc)
+        sketch, chunks = Sketch(trials.pairs), trials.impostors()
+        rocs.append(Roc.count(trials.genuine, sketch.watching(chunks) if bootstrap else chunks))
+        ranks.append(trials.ranks())
+        results.append(_fold_result(number, trials, rocs[-1], ranks[-1], fars, sign))
         mated = np.maximum(mated, np.bincount(trials.genuine_subjects, minlength=subjects))
         if bootstrap:
-            tables.append(_replicates(match, fars, bootstrap))
+            tables.append(_replicates(trials, sketch, ranks[-1], fars, bootstrap))
     scored = Scored(results, subjects, figures.recognition_curves(ranks, rocs))
     fewest = min(rocs, key=lambda roc: roc.impostors)
     unsteady = set()
@@ -142,7 +147,7 @@ def add_groups(scored: Scored, subsets: Sequence[Subset]) -> None:
         scored.groups[column] = {
             value: {"count": sum(map(len, parts))}
             | {
-                f"rank{k}": figures.percent(np.mean([((p > 0) & (p <= k)).mean() for p in parts]))
+                f"rank{k}": figures.percent(np.mean([within_rank(p, k).mean() for p in parts]))
                 for k in figures.RANKS
             }
             for value, parts in ranks.items()

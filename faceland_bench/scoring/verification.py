@@ -9,6 +9,7 @@ import numpy as np
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.landmarks import areas, failures
+from faceland_bench.metrics.matching import within_rank
 from faceland_bench.metrics.resampling import REPLICATES, Bootstrap, interval, mean_over_folds
 from faceland_bench.metrics.roc import allowed_false_accepts
 from faceland_bench.metrics.trials import NO_MATE
@@ -46,10 +47,8 @@ class Evidence:
             elif self.result.task == "landmarks":
                 yield who[np.isfinite(errors)], errors[np.isfinite(errors)]
             elif key.startswith("rank"):
-                yield (
-                    who[ranks != NO_MATE],
-                    ((ranks > 0) & (ranks <= int(key[4:])))[ranks != NO_MATE],
-                )
+                mated = ranks != NO_MATE
+                yield who[mated], within_rank(ranks[mated], int(key[4:]))
             else:
                 roc = self.rocs[place]
                 values: Any = roc.reached + 1

@@ -1,0 +1,69 @@
+"""A bounded summary of the impostor scores, from which replicates refit their thresholds."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from faceland_bench.metrics.arrays import Floats, Ints
+
+KEPT = 1 << 14
+_STRIDES = (1, 7, 53, 419, 3361, 26891, 215123)  # primes, so as not to lock onto one column
+
+
+@dataclass
+class _Level:
+    """The highest scores among every `stride`-th pair: all of those above `floor`."""
+
+    stride: int
+    floor: float | None = None
+    scores: Floats = field(default_factory=lambda: np.empty(0))
+    positions: Ints = field(default_factory=lambda: np.empty(0, np.intp))
+
+    def add(self, chunk: Floats, offset: int) -> None:
+        first = -offset % self.stride
+        sample = chunk[first :: self.stride]
+        if self.floor is None and len(sample) > 16 * KEPT:
+            self._raise_floor(sample[::13], KEPT // 10)
+        high = np.flatnonzero(~np.isnan(sample) if self.floor is None else sample > self.floor)
+        self.scores = np.concatenate([self.scores, sample[high]])
+        self.positions = np.concatenate([self.positions, offset + first + high * self.stride])
+        self._raise_floor(self.scores, KEPT)
+        if self.floor is not None:
+            keep = self.scores > self.floor
+            self.scores, self.positions = self.scores[keep], self.positions[keep]
+
+    def _raise_floor(self, scores: Floats, keep: int) -> None:
+        valid = scores[~np.isnan(scores)]
+        if len(valid) > keep:
+            self.floor = float(np.partition(valid, -keep - 1)[-keep - 1])
+
+
+class Sketch:
+    """The top impostor pairs, and ever thinner samples of those below them."""
+
+    def __init__(self, pairs: int) -> None:
+        needed = 1 + sum(pairs > stride * KEPT // 2 for stride in _STRIDES)
+        self._levels = [_Level(stride) for stride in _STRIDES[:needed]]
+
+    def watching(self, chunks: Iterable[Floats]) -> Iterator[Floats]:
+        """Pass the chunks on, taking each in."""
+        offset = 0
+        for chunk in chunks:
+            for level in self._levels:
+                level.add(chunk, offset)
+            offset += len(chunk)
+            yield chunk
+
+    def pairs(self) -> tuple[Floats, Ints, Floats]:
+        """Scores, positions, and how many pairs each stands for."""
+        parts, ceiling = [], np.inf
+        for level in self._levels:
+            keep = level.scores <= ceiling
+            stands_for = np.full(keep.sum(), float(level.stride))
+            parts.append((level.scores[keep], level.positions[keep], stands_for))
+            if level.floor is None:
+                break
+            ceiling = min(ceiling, level.floor)
+        scores, positions, multiples = (np.concatenate(part) for part in zip(*parts, strict=True))
+        return scores, positions, multiples
