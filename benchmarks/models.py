@@ -15,7 +15,7 @@ from faceland_baselines.recognition.objective import Supervised
 from faceland_bench.datasets.images import inverse, transform
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.running import feeding, registry
-from faceland_bench.running.runner import Run
+from faceland_bench.running.folds import Run
 
 DEVICE = devices.choose("auto")
 BATCH = 128 if DEVICE != "cpu" else 32
@@ -24,7 +24,7 @@ BATCH = 128 if DEVICE != "cpu" else 32
 def _training(name: str, protocol: str, preset: str = "paper", **settings):
     choice = registry.choose(name, preset, settings)
     job = Run(choice, Benchmark(protocol), Path("runs"), name)
-    return choice.make(), job.training(1)[0]
+    return choice.make(), job.lesson(1).training
 
 
 def _stepper(name: str, protocol: str, **settings):

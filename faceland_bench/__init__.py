@@ -19,7 +19,7 @@ _HOMES = {
     "plan_study": "running.study",
     "predict": "running.predicting",
     "pretrain": "running.pretraining",
-    "table": "reports.published",
+    "table": "reports.paper_tables",
     "run": "running.runner",
     "score": "scoring.api",
 }
@@ -32,7 +32,7 @@ if TYPE_CHECKING:
     from faceland_bench.errors import BenchWarning as BenchWarning
     from faceland_bench.loading import load as load
     from faceland_bench.reports.comparison import compare as compare
-    from faceland_bench.reports.published import table as table
+    from faceland_bench.reports.paper_tables import table as table
     from faceland_bench.reports.site import leaderboard as leaderboard
     from faceland_bench.running.predicting import export_model as export_model
     from faceland_bench.running.predicting import predict as predict

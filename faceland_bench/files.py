@@ -4,7 +4,7 @@ import hashlib
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -12,6 +12,10 @@ from faceland_bench.errors import BenchError
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 1 << 30
+
+
+def several(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
+    return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
 def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:

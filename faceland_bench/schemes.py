@@ -57,6 +57,11 @@ class Scheme:
             f"(scheme {self.name}). Schemes reduce to five points, not to each other."
         )
 
+    def adopt(self, points: Floats) -> Floats:
+        """Labels in this scheme. Those with as many points are taken to be in it already."""
+        count = points.shape[-2]
+        return points if count == self.count else resolve(count).convert(points, self)
+
     def normaliser(self, points: Floats, kind: str = "pupils") -> Floats:
         """The length that each face's error is divided by."""
         if kind == "pupils":

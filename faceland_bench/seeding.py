@@ -23,3 +23,9 @@ def uniforms(items: Iterable[str], *seed: object) -> NDArray[np.float64]:
 def integers(seed: str, count: int) -> NDArray[np.uint32]:
     """A stream of 32-bit integers: the SHAKE-128 output for `seed`."""
     return np.frombuffer(hashlib.shake_128(seed.encode()).digest(4 * count), "<u4")
+
+
+def evenly(total: int, most: int) -> NDArray[np.intp]:
+    """At most `most` of the places from 0 to `total`, evenly spread."""
+    count = min(total, most)
+    return np.arange(count) * total // max(count, 1)

@@ -1,7 +1,9 @@
+import pickle
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from helpers import csv_text, faces, ljson, pts_text, write
@@ -12,6 +14,7 @@ import faceland_bench as fb
 from faceland_bench import BenchError, BenchWarning
 from faceland_bench.datasets import images
 from faceland_bench.datasets.alignment import alignment_maps
+from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.manifest import read_manifest
 from faceland_bench.protocol.benchmark import Benchmark
 
@@ -274,3 +277,13 @@ def test_lists(fbench):
     )
     fbench(*bare, fails="--pattern")
     assert "4 images of 2 subjects" in fbench(*bare, "--pattern", "{subject}/*").stdout
+
+
+def test_a_fold_survives_pickling_for_spawned_workers():
+    train = fb.load("demo-landmarks").fold(np.int64(1)).train
+    assert pickle.loads(pickle.dumps(train))[3]["id"] == train.ids[3]
+
+
+def test_ids_are_found_in_a_table_of_any_order():
+    index = IdIndex(pl.DataFrame({"id": ["b", "A", "c", "a"]}))
+    assert index.rows(pl.Series(["a", "c", "A", "z"])).tolist() == [3, 2, 1, -1]

@@ -3,7 +3,7 @@ import pytest
 import torch
 from pytest import approx
 
-from faceland_baselines.landmarks import distortions, pairs
+from faceland_baselines.landmarks import dan, distortions, pairs
 from faceland_baselines.landmarks.coupled import Coupled, Lambdas, Single, shape_loss
 from faceland_baselines.landmarks.crops import Batch, CropCache
 from faceland_baselines.landmarks.dan import Dan
@@ -114,6 +114,26 @@ def test_gradients_reach_both_streams_and_the_thermal_half_decouples(method):
     assert torch.equal(alone.convs[3].weight, coupled.visible.convs[3].weight) == (
         method == "siamese"
     )
+
+
+@pytest.mark.parametrize("method", ["siamese", "lkr"])
+def test_recomputing_to_save_memory_changes_nothing(method, monkeypatch):
+    def step():
+        torch.manual_seed(0)
+        coupled = Coupled(Dan(5, 0.1, 32), torch.ones(5, 2), method, 0.1, Lambdas(1, 1, 1e-3, 1))
+        kept = []
+        with torch.autograd.graph.saved_tensors_hooks(
+            lambda t: kept.append(t.numel()) or t, lambda t: t
+        ):
+            loss = coupled(_batch(), _batch())["loss"]
+        loss.backward()
+        statistics = [buffer for buffer in coupled.buffers() if buffer.is_floating_point()]
+        return [p.grad for p in coupled.parameters()] + statistics, sum(kept)
+
+    usual, more = step()
+    monkeypatch.setattr(dan, "LEAN_ABOVE", 0)
+    lean, less = step()
+    assert all(map(torch.equal, usual, lean)) and less < more / 2
 
 
 def test_standardising_flat_and_narrow_crops():

@@ -186,6 +186,22 @@ def test_bob_and_pyeer(real):
     assert fb.score(lists[0], impostors=lists[1])["vr@1e-3"] == approx(81.1111, abs=1e-4)
 
 
+def test_claims_on_real_files(real):
+    spiga = real / "landmark_files/spiga"
+    [nme, auc] = fb.score(
+        spiga / "300wpublic_predictions.json",
+        truth=spiga / "300wpublic_ground_truth.json",
+        claim=["nme=2.99", "auc=62.72"],
+    ).claims
+    assert "only with --normaliser corners (2.9937)" in nme
+    assert "--normaliser corners and --threshold 0.08" in auc
+    [genuine] = real.rglob("exp2_true.txt")
+    lists = {"impostors": genuine.with_name("exp2_false.txt")}
+    ours, nearest = fb.score(genuine, claim=["vr@1e-3=81.1111", "vr@1e-3=85.00"], **lists).claims
+    assert "reproduces. " in ours and "insightface" in nearest
+    assert not any(rule in nearest for rule in ("DVG", "pyeer", "interpolated", "bob"))
+
+
 def test_puj_and_london(real):
     for name, counts in {"puj": (426, 40, 157), "london": (102, 102, 102)}.items():
         findings = check_manifest(fb.import_dataset(name, real / name, f"data/{name}").manifest)

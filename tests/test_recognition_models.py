@@ -1,7 +1,9 @@
+import shutil
 from itertools import product
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 import torch
 from pytest import approx
@@ -10,7 +12,9 @@ import faceland_bench as fb
 from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn, MaxFeatureMap
 from faceland_baselines.training import rate_at
+from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.running import registry
+from faceland_bench.running.models import read_card
 
 OFFICIAL = {
     "features.0.filter": (96, 1, 5, 5), "features.2.conv_a.filter": (96, 48, 1, 1),
@@ -136,16 +140,24 @@ def test_after_pretraining_every_loss_learns_and_cdl_beats_the_untuned_network(f
     assert Path("figures/variance.pdf").read_bytes()[:4] == b"%PDF"
 
 
-def test_a_start_that_has_seen_the_test_subjects_is_refused(fbench):
-    fbench("pretrain", "demo", "-o", "start", "--preset", "smoke", "--set", "steps=1")
-    fbench(
-        "run",
-        "cdl",
-        "-p",
-        "demo-recognition",
-        "-o",
-        "runs",
-        "--set",
-        "init=start",
-        fails="trained on 30 test subjects",
+def test_a_start_that_has_seen_the_test_subjects_is_refused(fbench, demo):
+    def refused(start):
+        arguments = "run cdl -p demo-recognition -o runs --preset smoke --set steps=1 --set"
+        fbench(*arguments.split(), f"init={start}", fails="trained on 30 test subjects")
+
+    quick = {"preset": "smoke", "settings": {"steps": 1}}
+    refused(fb.pretrain("demo", "start", **quick))
+
+    shutil.copytree(demo.manifest.folder, "moved")
+    renamed = demo.manifest.table.with_columns(
+        pl.col("id", "subject").str.replace("synthetic", "other")
     )
+    Manifest.of(renamed, demo.manifest.points, folder="moved").write("moved")
+    refused(fb.pretrain("moved", "from-a-copy", **quick))
+
+    quick["settings"] |= {"init": "start"}
+    refused(fb.pretrain("demo-pretrain", "second-hand", **quick))
+    assert [source.split()[-1] for source in read_card("second-hand").sources] == [
+        "demo-pretrain",
+        "demo",
+    ]

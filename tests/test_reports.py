@@ -16,6 +16,7 @@ from faceland_bench import BenchError, files
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.reports import plots, published
+from faceland_bench.reports.summary import methods_paragraph
 
 NAMES = ["<script>alert(1)</script>", "=cmd()", "a|b", "50%_#&", r"$x^{\input{a}}$ [b] *c*"]
 
@@ -262,3 +263,18 @@ def test_reports_hold_faces_only_when_asked(fbench, predictions, demo):
         "--images",
     )
     assert "image/png" in Path("b.html").read_text() and "PCA" in Path("b.html").read_text()
+
+
+def test_the_methods_paragraph_says_what_was_resampled(predictions, demo):
+    named = fb.score(predictions(), "demo-landmarks")
+    named.notes.append("Trained with independent augmentation.")
+    truth = (demo.test(1).ids, demo.test(1).points)
+    bare = fb.score(predictions()["folds"]["1"], truth=truth)
+    assert "resample subjects" in methods_paragraph(named)
+    assert "resample images" in methods_paragraph(bare)
+
+
+def test_entries_with_one_name_are_told_apart(predictions):
+    results = [fb.score(predictions(), "demo-landmarks", name=n) for n in ("a", "a", "a (2)")]
+    pairs = [(d.first, d.second) for d in fb.compare(results, "nme").differences]
+    assert pairs == [("a", "a (3)"), ("a", "a (2)"), ("a (3)", "a (2)")]

@@ -241,6 +241,12 @@ def test_every_study_runs_on_the_demo_set(study, cells, fbench):
     assert len(list(Path("runs").rglob("result.json"))) == cells and "SYNTHETIC" in done.stdout
 
 
+def test_a_studys_rows_keep_its_order_when_a_column_skips_one(fbench):
+    study = 'entrants=["pixels", "hog"]\ncolumns=[{title="a", skip=["pixels"]}, {title="b"}]'
+    table = fbench("study", write("s.toml", study), "-p", "demo-recognition", "--fold=1").stdout
+    assert table.index("pixels") < table.index("hog")
+
+
 def test_a_dry_run_trains_nothing(fbench):
     assert (
         "90 jobs: about"

@@ -2,9 +2,8 @@
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
-Pixels = NDArray[np.float32]
+from faceland_bench.datasets.images import Pixels
 
 
 def dense_hog(image: Pixels, cell: int = 8, bins: int = 9, signed: bool = False) -> Pixels:

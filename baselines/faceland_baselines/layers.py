@@ -1,13 +1,16 @@
 """Small tensor operations that several networks use."""
 
 import copy
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
 from itertools import pairwise
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
-from torch.nn.utils import fuse_conv_bn_eval
+from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
+from torch.utils.checkpoint import checkpoint
 
 Network = TypeVar("Network", bound=nn.Module)
 
@@ -28,6 +31,15 @@ def unit_grid(size: int, device: torch.device) -> Tensor:
     """(size × size, 2): the (x, y) of each pixel's centre, in a square from -1 to 1."""
     steps = (torch.arange(size, device=device) * 2 + 1) / size - 1
     return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1).flatten(0, 1)
+
+
+def to_units(pixels: Tensor, size: int) -> Tensor:
+    """From a crop's pixel coordinates to those that run from -1 to 1."""
+    return (pixels + 0.5) * (2 / size) - 1
+
+
+def to_pixels(units: Tensor, size: int) -> Tensor:
+    return (units + 1) * (size / 2) - 0.5
 
 
 def resample(images: Tensor, linear: Tensor, shift: Tensor, size: int) -> Tensor:
@@ -52,12 +64,36 @@ def scaled(channels: int, width: float) -> int:
     return max(2, round(channels * width))
 
 
-def folded(network: Network) -> Network:
-    """A copy for inference, with each batch norm merged into the layer declared just before it."""
+def recomputed(stage: Callable[[Tensor], Tensor], x: Tensor, norm: Any) -> Tensor:
+    """Keep only `x` for the backward pass, which runs `stage` again without moving its norm."""
+
+    @contextmanager
+    def still() -> Iterator[None]:
+        momentum, norm.momentum = norm.momentum, 0.0
+        try:
+            yield
+        finally:
+            norm.momentum = momentum
+
+    if torch.compiler.is_compiling():  # the compiler makes its own choice of what to keep
+        return stage(x)
+    return checkpoint(stage, x, use_reentrant=False, context_fn=lambda: (nullcontext(), still()))
+
+
+def folded(network: Network, pairs: Mapping[str, str] | None = None) -> Network:
+    """A copy for inference, with each batch norm merged into the layer that feeds it.
+
+    `pairs` names each layer's norm. By default, that is the one declared just after a convolution.
+    """
     twin = copy.deepcopy(network).eval()
-    for parent in list(twin.modules()):
-        for (first, layer), (second, norm) in pairwise(list(parent.named_children())):
-            if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d):
-                parent.add_module(first, fuse_conv_bn_eval(layer, norm))
-                parent.add_module(second, nn.Identity())
+    adjacent = {
+        first: second
+        for (first, layer), (second, norm) in pairwise(twin.named_modules())
+        if isinstance(layer, nn.Conv2d) and isinstance(norm, nn.BatchNorm2d)
+    }
+    for first, second in (pairs or adjacent).items():
+        layer, norm = twin.get_submodule(first), twin.get_submodule(second)
+        fuse: Any = fuse_linear_bn_eval if isinstance(layer, nn.Linear) else fuse_conv_bn_eval
+        twin.set_submodule(first, fuse(layer, norm))
+        twin.set_submodule(second, nn.Identity())
     return twin

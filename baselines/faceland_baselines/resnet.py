@@ -34,7 +34,7 @@ class Block(nn.Module):
 
 
 class Trunk(nn.Module):
-    """Feature maps at strides 4, 8 and 16."""
+    """Feature maps at strides 8 and 16."""
 
     def __init__(self, width: float = 1.0) -> None:
         super().__init__()
@@ -44,10 +44,10 @@ class Trunk(nn.Module):
         self.layer2 = nn.Sequential(Block(a, b, 2), Block(b, b, 1))
         self.layer3 = nn.Sequential(Block(b, c, 2), Block(c, c, 1))
 
-    def forward(self, x: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    def forward(self, x: Tensor) -> tuple[Tensor, Tensor]:
         first = self.layer1(F.max_pool2d(self.bn1(self.conv1(x)), 3, 2, 1).relu_())
         second = self.layer2(first)
-        return first, second, self.layer3(second)
+        return second, self.layer3(second)
 
     def load_pretrained(self, source: str) -> None:
         """From a Hugging Face repository, or a local safetensors file."""

@@ -17,14 +17,12 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from faceland_baselines import devices, weights
+from faceland_baselines.limits import NonNegative, Positive
 from faceland_bench import seeding
 from faceland_bench.errors import BenchError
 from faceland_bench.running import Context, Settings
 from faceland_bench.running.entrant import rank
 
-Positive = Annotated[float, Meta(gt=0)]
-NonNegative = Annotated[float, Meta(ge=0)]
-Chance = Annotated[float, Meta(ge=0, lt=1)]
 Batches = Callable[[int], Sequence[Any]]
 """Draws the arguments of the objective for a batch of the given size."""
 

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from faceland_bench import __version__
-from faceland_bench.cli import data, reporting, running, scoring
+from faceland_bench.cli import data, reporting, running, scoring, studies
 from faceland_bench.errors import BenchError, BenchWarning
 
 
@@ -42,6 +42,6 @@ def main() -> None:
     """A benchmark for faces seen outside visible light. Start with: fbench demo"""
 
 
-for module in (scoring, data, running, reporting):
+for module in (scoring, data, running, studies, reporting):
     for command in module.COMMANDS:
         main.add_command(command)

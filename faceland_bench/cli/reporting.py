@@ -59,10 +59,10 @@ def table(
 ) -> None:
     """A paper's table, in its own columns and units, with your rows added."""
     from faceland_bench import files
-    from faceland_bench.reports import published
+    from faceland_bench.reports import paper_tables
 
     options.refuse_overwriting([output], [*results, reported])
-    text = published.table(results, like, reported).render(form)
+    text = paper_tables.table(results, like, reported).render(form)
     if output:
         files.write(output, text)
     click.echo(text, nl=False)
@@ -91,6 +91,9 @@ def plot(submissions: tuple[str, ...], protocol: str, output: Path, **rest: Any)
     "--rescore", is_flag=True, help="Score again each submission that lies beside its result."
 )
 @options.data
+@click.option(
+    "--splits", type=options.FILE, multiple=True, help="An entry's own folds; may be repeated."
+)
 def leaderboard(results: tuple[Path, ...], output: Path, **rest: Any) -> None:
     """Build a static site from results, folders of them, or an earlier site."""
     from faceland_bench.reports.site import leaderboard

@@ -39,6 +39,9 @@ _reading = options.together(
 @click.option(
     "--far", type=float, multiple=True, help="Another FAR to give the VR at, as a fraction."
 )
+@click.option(
+    "--claim", multiple=True, metavar="nme=3.72", help="Say which convention gives this figure."
+)
 @options.form("json")
 @options.output(options.FILE, "Save the result as JSON.", required=False)
 @click.option("--report", type=options.FILE, help="Write one self-contained HTML page.")
@@ -72,6 +75,8 @@ def score(
             summary.as_record(result) if form == "csv" else summary.as_row(result, form != "latex")
         )
         click.echo(table.render(form), nl=False)
+    for line in result.claims:
+        click.echo(f"Claim: {line}", err=form != "table")
 
 
 @click.command()

@@ -10,7 +10,6 @@ from functools import cached_property
 import numpy as np
 import polars as pl
 
-from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.metrics.arrays import Ints
 
 UNKNOWN = -1
@@ -52,12 +51,13 @@ def _without_first_folder(table: pl.DataFrame) -> pl.DataFrame:
 
 
 class IdIndex:
-    def __init__(self, manifest: Manifest) -> None:
-        self._manifest = manifest
+    def __init__(self, table: pl.DataFrame) -> None:
+        """`table` has the column `id`, and may have `path`."""
+        self._table = table
 
     @cached_property
     def _names(self) -> pl.DataFrame:
-        table = self._manifest.table
+        table = self._table
         columns = [table[name] for name in ("id", "path") if name in table.columns]
         rows = np.arange(len(table))
         names = pl.concat(pl.DataFrame({"key": loose(column), "row": rows}) for column in columns)
@@ -76,14 +76,17 @@ class IdIndex:
 
     def _exact(self, ids: pl.Series) -> Ints:
         """By bisection, which unlike a join needs no table as large as the manifest."""
-        known, order = self._manifest.ids.rechunk(), ids.arg_sort().to_numpy()
+        known, order = self._table["id"].rechunk(), ids.arg_sort().to_numpy()
+        rising = None if known.is_sorted() else known.arg_sort().to_numpy()
+        ordered = known if rising is None else known.gather(rising)
         rows = np.empty(len(ids), np.intp)
-        rows[order] = known.search_sorted(ids.gather(order)).to_numpy().clip(max=len(known) - 1)
+        rows[order] = ordered.search_sorted(ids.gather(order)).to_numpy().clip(max=len(known) - 1)
+        rows = rows if rising is None else rising[rows].astype(np.intp)
         return np.where(known.gather(rows) == ids, rows, UNKNOWN)
 
     def rows(self, ids: pl.Series) -> Ints:
         """Each id's row, or UNKNOWN, or AMBIGUOUS."""
-        if ids.equals(self._manifest.ids):
+        if ids.equals(self._table["id"]):
             return np.arange(len(ids))
         rows = self._exact(ids)
         places = np.flatnonzero(rows == UNKNOWN)

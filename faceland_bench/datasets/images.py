@@ -112,8 +112,13 @@ def warp(image: NDArray[Any], to_image: Floats, size: int) -> Pixels:
         part = cv2.resize(part, tuple(small), interpolation=cv2.INTER_AREA)
         to_part = (to_part + np.c_[np.zeros((2, 2)), [0.5, 0.5]]) * (small / (high - low))[:, None]
         to_part[:, 2] -= 0.5
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    crop = cv2.warpAffine(part, to_part, (size, size), flags=flags, borderMode=cv2.BORDER_REPLICATE)
+    return resampled(part, to_part, size)
+
+
+def resampled(image: Pixels, to_image: NDArray[Any], size: int | None = None) -> Pixels:
+    """Bilinear sampling alone, by default at the image's own width."""
+    shape, flags = (size or image.shape[1],) * 2, cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    crop = cv2.warpAffine(image, to_image, shape, flags=flags, borderMode=cv2.BORDER_REPLICATE)
     return np.asarray(crop, np.float32)
 
 

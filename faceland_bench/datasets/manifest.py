@@ -96,15 +96,21 @@ class Manifest:
         marks = self.table.get_column("synthetic", default=pl.Series([""])).unique()
         return bool(marks.str.to_lowercase().is_in(["true", "yes", "1"]).any())
 
+    def paths_if_any(self, rows: Ints) -> list[Path | None]:
+        names = (
+            self.table["path"].gather(rows) if "path" in self.table.columns else [""] * len(rows)
+        )
+        return [self.folder / name.replace("\\", "/") if name else None for name in names]
+
     def paths(self, rows: Ints) -> list[Path]:
-        names = self.table.get_column("path", default=pl.Series([""] * len(self))).gather(rows)
-        if (names == "").any():
-            lacking = self.ids.gather(rows).filter(names == "")
+        found = self.paths_if_any(rows)
+        if lacking := [row for row, path in zip(rows, found, strict=True) if path is None]:
             raise BenchError(
-                f"{lacking.len():,} images have no path in the manifest (first: {some(lacking)}). "
-                "Scoring needs none, but this does: import a copy that holds the images."
+                f"{len(lacking):,} images have no path in the manifest (first: "
+                f"{some(self.ids.gather(lacking[:2]))}). Scoring needs none, but this does: "
+                "import a copy that holds the images."
             )
-        return [self.folder / name.replace("\\", "/") for name in names]
+        return list(filter(None, found))
 
     def write(self, folder: files.PathLike) -> Path:
         """Save as `folder`/manifest.csv. Paths stay relative only if they lie below it."""

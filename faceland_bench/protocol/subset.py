@@ -57,8 +57,7 @@ class Subset:
             raise BenchError("the manifest has no points (x0, y0, …), which this needs.")
         if len(self) < len(points):
             points = points.take(self.rows, axis=0)
-        if points.shape[1] != self.scheme.count:
-            points = schemes.resolve(points.shape[1]).convert(points, self.scheme)
+        points = self.scheme.adopt(points)
         if not np.isfinite(points.sum()):
             bad = self.ids.filter(~complete(points))
             raise BenchError(f"the truth lacks a coordinate for {bad.len():,} faces ({some(bad)}).")

@@ -1,6 +1,5 @@
 """The tables of one board: entries with one signature, ranked within their tracks."""
 
-from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -10,7 +9,7 @@ from faceland_bench.reports.entries import Entry, tell_apart
 from faceland_bench.reports.table import Cell, Table
 
 _TRACKS = ("protocol data only", "outside data", "undeclared")
-_UNRANKED = "not ranked"
+_MATRICES, _UNRANKED = ", score matrices", "not ranked"
 _SHOWN = ("auc", "nme", "fr", "rank1", "rank5", "vr@", "eer", "outliers@")
 
 
@@ -45,24 +44,24 @@ class Board:
         self.entries.sort(key=self._order)
         tell_apart(self.entries)
 
-    def _standing(self, entry: Entry) -> tuple[float, ...]:
-        result = entry.result
-        value = round(result[self.key] or 0.0, 9)
-        return (value,) if self.key == "eer" else (-value,)
+    def _standing(self, entry: Entry) -> float:
+        """Lower is better."""
+        value = round(entry.result[self.key] or 0.0, 9)
+        return value if self.key == "eer" else -value
 
     def _order(self, entry: Entry) -> tuple[object, ...]:
         second = entry.result["nme" if self.key == "auc" else "eer"]
-        return (*self._standing(entry), second is None, second, entry.result.name, entry.digest)
+        return (self._standing(entry), second is None, second, entry.result.name, entry.digest)
 
     def tracks(self) -> dict[str, list[Entry]]:
-        found = defaultdict(list)
-        for entry in sorted(
-            self.entries, key=lambda e: (bool(e.result.unranked), _TRACKS.index(e.result.track))
-        ):
+        """The tracks that have entries, each in ranked order."""
+        kinds = ("", _MATRICES)
+        found: dict[str, list[Entry]] = {track + kind: [] for track in _TRACKS for kind in kinds}
+        for entry in self.entries:
             result = entry.result
-            matrices = ", score matrices" * (result.provenance.submission_kind == "scores")
-            found[_UNRANKED if result.unranked else result.track + matrices].append(entry)
-        return found
+            track = result.track + _MATRICES * (result.provenance.submission_kind == "scores")
+            found.setdefault(_UNRANKED if result.unranked else track, []).append(entry)
+        return {track: entries for track, entries in found.items() if entries}
 
     def ranking(self, track: str, entries: list[Entry]) -> tuple[Table, Comparison | None]:
         present = dict.fromkeys(

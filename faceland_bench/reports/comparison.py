@@ -80,8 +80,6 @@ def _difference(key: str, a: Entry, b: Entry) -> Difference:
     replicates = a.replicates[key] - b.replicates[key]
     units = min(a.result.counts["subjects"], MOST_UNITS)
     differing = int(np.count_nonzero(np.abs(a.subject_sums[key] - b.subject_sums[key]) > 1e-12))
-    if key.startswith(("eer", "roc_auc")):
-        differing = max(differing, 1)
     p = paired_p(gap, replicates, units, differing)
     return Difference(key, a.name, b.name, gap, interval(replicates, units), p)
 

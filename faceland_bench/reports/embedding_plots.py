@@ -92,5 +92,4 @@ def plot_embeddings(
     entries = [Embedded(scorer) for scorer in scorers if scorer]
     figures = {f"view-{number}": view(entry) for number, entry in enumerate(entries, 1)}
     for name, figure in (figures | {"variance": variances(entries)}).items():
-        for form in ("pdf", "svg", "png"):
-            files.write(Path(output, f"{name}.{form}"), plots.encoded(figure, form))
+        plots.save(figure, Path(output, name))

@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -33,34 +34,25 @@ class Entry:
 
     @classmethod
     def of(cls, source: Path | Result) -> "Entry":
-        result = source if isinstance(source, Result) else Result.load(source)
+        content = _content(source)
+        result = source if isinstance(source, Result) else Result.from_json(content, source)
         with located(source if isinstance(source, Path) else result.name):
             evidence = verified(result)
-        digest = (
-            files.sha256(source)
-            if isinstance(source, Path)
-            else hashlib.sha256(result.to_json()).hexdigest()
-        )
+        digest = hashlib.sha256(content).hexdigest()
         replicates = {
             key: np.array(values, np.float64) for key, values in result.replicates.items()
         }
         sums = {key: evidence.subject_sums(key) for key in replicates}
         folds = [replace(fold, samples=Samples()) for fold in result.folds]
-        return cls(
-            replace(result, folds=folds, replicates={}),
-            source,
-            digest,
-            replicates,
-            sums,
-            result.name,
-        )
+        slim = replace(result, folds=folds, replicates={})
+        return cls(slim, source, digest, replicates, sums, result.name)
 
     def content(self) -> bytes:
-        return (
-            self.source.to_json()
-            if isinstance(self.source, Result)
-            else files.read_bytes(self.source)
-        )
+        return _content(self.source)
+
+
+def _content(source: Path | Result) -> bytes:
+    return source.to_json() if isinstance(source, Result) else files.read_bytes(source)
 
 
 def listed(sources: Sources) -> list[Source]:
@@ -97,7 +89,12 @@ def load_entries(sources: Sources) -> list[Entry]:
 
 def tell_apart(entries: list[Entry]) -> None:
     """Number the entries that share a name."""
-    seen: dict[str, int] = {}
+    taken = {entry.result.name for entry in entries}
+    seen: set[str] = set()
     for entry in entries:
-        count = seen[entry.result.name] = seen.get(entry.result.name, 0) + 1
-        entry.name = entry.result.name + f" ({count})" * (count > 1)
+        name = entry.name = entry.result.name
+        if name in seen:
+            numbered = (f"{name} ({number})" for number in count(2))
+            entry.name = next(other for other in numbered if other not in taken)
+            taken.add(entry.name)
+        seen.add(name)

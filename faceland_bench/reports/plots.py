@@ -4,12 +4,14 @@ import base64
 import io
 import warnings
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from faceland_bench import files
 from faceland_bench.reports.table import one_line
 
 Curve = dict[str, list[float]]
@@ -73,6 +75,11 @@ def encoded(figure: Figure, form: str) -> bytes:
         figure.savefig(out, format=form, dpi=150, metadata=_NO_DATES[form])
     figure.set_layout_engine("none")  # laid out once, for every format
     return out.getvalue()
+
+
+def save(figure: Figure, stem: Path) -> None:
+    for form in ("png", "svg", "pdf"):
+        files.write(f"{stem}.{form}", encoded(figure, form))
 
 
 def data_url(content: bytes, kind: str = "svg+xml") -> str:

@@ -23,7 +23,7 @@ _WORST = 12
 
 def _ellipses(scorer: Scorer, path: files.PathLike) -> Figure:
     """Each point's 95% ellipses and the predictions, both about the annotators' own mean."""
-    folds = list(scorer.predicted().values())
+    folds = list(scorer.predicted.values())
     scheme = folds[0].subset.scheme
     clouds, names = read_clouds(path, scorer.joiner, scheme), scheme.point_names[:5]
     faces = [
@@ -66,7 +66,7 @@ def _ellipses(scorer: Scorer, path: files.PathLike) -> Figure:
 def _worst_faces(scorer: Scorer) -> list[drawing.Picture]:
     faces = [
         (np.nan_to_num(fold.errors[place], nan=np.inf), fold, int(place))
-        for fold in scorer.predicted().values()
+        for fold in scorer.predicted.values()
         for place in np.argsort(fold.errors)[-_WORST:]
     ]
     return [

@@ -1,69 +1,95 @@
 """Confirming a result by scoring its submission again."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, warn
+from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports.entries import Entry
 from faceland_bench.scoring import figures, signature
-from faceland_bench.scoring.api import scorer_for
+from faceland_bench.scoring.api import prepare
+from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scorer import Options
 
 _SUBMISSIONS = (".json", ".jsonl", ".csv", ".npz", ".mat", ".xml")
 
 
-def rescore(entry: Entry, protocol: Protocol | None, data: files.PathLike | None) -> bool:
+def _beside(entry: Entry) -> Path | None:
+    folder = sorted(entry.source.parent.iterdir()) if isinstance(entry.source, Path) else []
+    candidates = (path for path in folder if path.suffix.lower() in _SUBMISSIONS and path.is_file())
+    wanted = entry.result.provenance.submission_sha256
+    return next((path for path in candidates if files.sha256(path) == wanted), None)
+
+
+def _scored_again(
+    result: Result, submission: Path, protocol: Protocol, data: Any, splits: Any
+) -> Result:
+    """As the result says it was scored."""
+    fields, about = signature.fields(result.signature), result.provenance
+    settings: dict[str, Any] = {"fold": [fold.fold for fold in result.folds]}
+    if result.task == "landmarks":
+        settings |= {"normaliser": fields["normaliser"], "threshold": float(fields["threshold"])}
+    options = Options(
+        scheme=about.scheme,
+        far=figures.fars_of(result.metrics),
+        distances=about.distances,
+        allow_missing=True,
+        intervals=False,
+    )
+    again = prepare(
+        submission, protocol, data=data, splits=splits, validation=result.validation,
+        options=options, **settings,
+    ).result()  # fmt: skip
+    if again.signature != result.signature:
+        raise BenchError("the data here gives another signature.")
+    return again
+
+
+def _flat(result: Result) -> dict[str, float | None]:
+    found = {key: metric.value for key, metric in result.metrics.items()}
+    for name, parts in (*result.groups.items(), ("point", result.points)):
+        for part, table in parts.items():
+            found |= {f"{key} for {name} {part}": value for key, value in table.items()}
+    return found
+
+
+def _confirm(result: Result, again: Result, name: str) -> None:
+    stated = _flat(result)
+    for key, value in _flat(again).items():
+        if not np.isclose(np.float64(stated.get(key)), np.float64(value), equal_nan=True):
+            raise BenchError(f"states {key} {stated.get(key)}, but {name} scores {value}.")
+    ours, theirs = (
+        (r.track, r.unranked, r.provenance.training_data, r.groups.keys()) for r in (again, result)
+    )
+    if ours != theirs:
+        raise BenchError(f"its track, training data or groups are not those of {name}.")
+
+
+def rescore(
+    entry: Entry,
+    protocol: Protocol | None,
+    data: files.PathLike | None,
+    splits: Sequence[files.PathLike],
+) -> bool:
     """Whether the submission lies beside the result and gives the same figures.
 
     Other figures under the same signature are an error.
     """
-    result = entry.result
-    beside = sorted(entry.source.parent.iterdir()) if isinstance(entry.source, Path) else []
-    candidates = (path for path in beside if path.suffix.lower() in _SUBMISSIONS and path.is_file())
-    wanted = result.provenance.submission_sha256
-    submission = next((path for path in candidates if files.sha256(path) == wanted), None)
-    if submission is None or protocol is None:
-        warn(f"{result.name} stays self-reported: its submission or protocol is not at hand.")
-        return False
-    fields = signature.fields(result.signature)
-    settings: dict[str, Any] = (
-        {"normaliser": fields["normaliser"], "threshold": float(fields["threshold"])}
-        if result.threshold
-        else {}
-    )
-    options = Options(far=figures.fars_of(result.metrics), allow_missing=True, intervals=False)
-    try:
-        scorer = scorer_for(
-            submission,
-            protocol,
-            options,
-            data=data,
-            fold=[f.fold for f in result.folds],
-            **settings,
-        )
-        assert scorer is not None
-        again = scorer.result()
-        if again.signature != result.signature:
-            raise BenchError("the data here gives another signature.")
-    except BenchError as error:
-        warn(f"{result.name} stays self-reported: {error}")
-        return False
-    for key, metric in again.metrics.items():
-        if not np.allclose(
-            np.array(metric.value, float), np.array(result[key], float), equal_nan=True
-        ):
-            raise BenchError(
-                f"{entry.source}: states {key} {result[key]}, but "
-                f"{submission.name} scores {metric.value}."
-            )
-    if (again.track, again.unranked, again.groups.keys()) != (
-        result.track,
-        result.unranked,
-        result.groups.keys(),
-    ):
-        raise BenchError(f"{entry.source}: its track or groups are not those of {submission.name}.")
-    return True
+    result, submission = entry.result, _beside(entry)
+    reason, own = "its submission or protocol is not at hand.", result.fold_status == "own"
+    if submission and protocol:
+        for folds in (None, *(splits if own else ())):
+            try:
+                again = _scored_again(result, submission, protocol, data, folds)
+            except BenchError as error:
+                reason = f"{error}{' Pass its folds with --splits.' * (own and not splits)}"
+                continue
+            with located(entry.source):
+                _confirm(result, again, submission.name)
+            return True
+    warn(f"{result.name} stays self-reported: {reason}")
+    return False

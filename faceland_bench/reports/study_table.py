@@ -4,7 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
-from faceland_bench.reports import published, summary
+from faceland_bench.reports import paper_tables, summary
 from faceland_bench.reports.table import Cell, Table
 from faceland_bench.running.study import Plan
 
@@ -30,7 +30,7 @@ def grid(plan: Plan) -> Table:
         spread = f" ± {numbers.std(ddof=1):.2f}" if len(found) > 1 else ""
         return Cell(f"{numbers.mean():.2f}{spread}", float(numbers.mean()))
 
-    entrants = dict.fromkeys(cell.entrant for cell in plan.cells)
+    entrants = [name for name in plan.entrants if any(cell.entrant == name for cell in plan.cells)]
     rows = [[Cell(name), *(show(values[name, *column]) for column in columns)] for name in entrants]
     titles = [
         f"{c} {summary.title(k)}".strip() if len(keys) > 1 or not c else c for c, k in columns
@@ -52,6 +52,6 @@ def tables(plan: Plan) -> list[Table]:
     """The grid, then each published table on these protocols with the study's rows added."""
     found = [grid(plan)]
     for like in plan.study.like:
-        if fitting := [result for _, result in plan.results if published.takes(like, result)]:
-            found.append(published.table(fitting, like))
+        if fitting := [result for _, result in plan.results if paper_tables.takes(like, result)]:
+            found.append(paper_tables.table(fitting, like))
     return found

@@ -178,8 +178,8 @@ def methods_paragraph(result: Result) -> str:
             "Ties count against the probe. The verification rate is the highest whose false accept "
             "rate does not exceed the target, without interpolation. "
         )
-    unit = "samples" if any("independent" in note for note in result.notes) else "subjects"
     return text + (
         f"Figures are means over folds, with {coverage_cell(result)}% coverage. The 95% intervals "
-        f"resample {unit} and do not cover training variance. Signature: {result.signature}"
+        f"resample {result.resampled} and do not cover training variance. "
+        f"Signature: {result.signature}"
     )

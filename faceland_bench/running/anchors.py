@@ -60,7 +60,7 @@ class Anchors:
             self.mode, f"five points from {source}"
         )
 
-    def of(self, subset: Subset, fold: int, tested: bool) -> Floats | None:
+    def of(self, subset: Subset, fold: int | None, tested: bool) -> Floats | None:
         """Test images take a given submission's points; training images only if they have none."""
         if self.mode == "none":
             return None

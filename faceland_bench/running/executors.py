@@ -18,7 +18,7 @@ from faceland_bench.formats.reading import read_submission
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.running import registry
-from faceland_bench.running.runner import Run
+from faceland_bench.running.folds import Run
 
 EXECUTORS = ("local", "slurm")
 _POLL_SECONDS = 5
@@ -45,6 +45,7 @@ class Cell:
     splits: Path | None
     annotations: Path | None
     validation: bool
+    folds: list[int]
 
     def choice(self) -> registry.Choice:
         return registry.choose(self.entrant, self.preset, self.settings, self.seed, self.device)
@@ -53,9 +54,8 @@ class Cell:
         points = None if self.landmarks is None else read_submission(self.landmarks, "landmarks")
         benchmark = Benchmark(self.protocol, self.data, self.splits)
         return Run(
-            self.choice(), benchmark, self.output, self.name, self.validation, self.align, points,
-            annotations=self.annotations,
-        )  # fmt: skip
+            self.choice(), benchmark, self.output, self.name, self.validation, self.align, points
+        )
 
 
 @dataclass

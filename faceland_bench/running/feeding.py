@@ -1,8 +1,8 @@
 """From a protocol's subsets to what entrants see, and fingerprints of exactly that."""
 
 import hashlib
-import os
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import polars as pl
@@ -26,14 +26,6 @@ def _reader(subset: Subset) -> Reader:
     """A manifest without paths fails only if an entrant asks for pixels."""
     paths = cache(lambda: subset.manifest.paths(subset.rows))
     return lambda index, colour: read_image(paths()[index], colour)
-
-
-def subject_marks(subset: Subset) -> list[str]:
-    """For each subject, a hash of its name and of the manifest's folder."""
-    folder = subset.manifest.folder.resolve()
-    return sorted(
-        hashlib.sha256(f"{folder}:{s}".encode()).hexdigest()[:12] for s in set(subset.subjects)
-    )
 
 
 def alignable(anchors: Floats | None, count: int) -> Ints:
@@ -73,25 +65,19 @@ def anonymous(subset: Subset, anchors: Floats | None, seed: int) -> tuple[Faces,
     return faces.take(order), order
 
 
-def _stamp(path: str) -> tuple[int, int]:
+def _stamp(path: Path) -> tuple[int, int]:
     try:
-        status = os.stat(path.replace("\\", "/"))
+        status = path.stat()
     except OSError:
         return 0, 0
     return status.st_size, status.st_mtime_ns
 
 
-def fingerprint(subset: Subset, anchors: Floats | None, training: bool) -> bytes:
-    """Ids, labels, boxes, and each image file's size and time."""
+def fingerprint(subset: Subset, anchors: Floats | None, training: Labelled | None = None) -> bytes:
+    """Ids, boxes, each image file's size and time, and for training images their labels."""
     digest = hashlib.sha256(subset.digest().encode())
-    names = subset.column("path").to_list() if "path" in subset.manifest.table.columns else []
-    stamps = np.array(
-        [_stamp(os.path.join(subset.manifest.folder, name)) for name in names if name]
-    )
-    arrays = [stamps, _boxes(subset, training), anchors]
-    if training:
-        faces = labelled(subset, anchors)
-        arrays += [value for value in vars(faces).values() if isinstance(value, np.ndarray)]
-    for array in arrays:
-        digest.update(b"" if array is None else array.tobytes())
+    stamps = np.array([_stamp(path) for path in subset.manifest.paths_if_any(subset.rows) if path])
+    labels = () if training is None else vars(training).values()
+    for value in (stamps, _boxes(subset, training is not None), anchors, *labels):
+        digest.update(value.tobytes() if isinstance(value, np.ndarray) else b"")
     return digest.digest()

@@ -1,6 +1,8 @@
 """A trained model's folder: `model.json`, the entrant's own files, and the loss log."""
 
+import hashlib
 import random
+import shutil
 import time
 from pathlib import Path
 from typing import Any, Literal
@@ -57,7 +59,16 @@ class Card(msgspec.Struct, kw_only=True):
     gallery: Where = {}
     """Recognition: which images were of the gallery's domain."""
     seen: list[str] = []
-    """Hashes of the training subjects, so that a model built on this one is not tested on them."""
+    """Marks of the subjects that it, or the model it started from, was trained on."""
+
+    @property
+    def sources(self) -> list[str]:
+        """The training data, as anyone outside its own protocol must name it."""
+        return [self.trained_on if name == "protocol" else name for name in self.training_data]
+
+
+def short_hash(*parts: bytes) -> str:
+    return hashlib.sha256(b"".join(parts)).hexdigest()[:24]
 
 
 def read_card(folder: files.PathLike) -> Card:
@@ -68,7 +79,7 @@ def read_card(folder: files.PathLike) -> Card:
             f"{folder}: holds no {CARD}." + (f" Try {inner[0].parent}." if inner else "")
         )
     with located(path):
-        card: Card = decode(files.read_bytes(path, 1 << 26), Card)
+        card: Card = decode(files.read_bytes(path, 1 << 28), Card)
     return card
 
 
@@ -103,6 +114,15 @@ def _save(entrant: Entrant, card: Card, folder: Path) -> None:
         for stale in (folder / CARD, *folder.glob("output-*.npz")):
             stale.unlink(missing_ok=True)
     files.write(folder / CARD, msgspec.json.format(msgspec.json.encode(card)) + b"\n")
+
+
+def copy(source: Path, folder: Path) -> None:
+    """A finished model, without its outputs. Here too the card goes in last."""
+    with files.staged(folder) as scratch:
+        skip = shutil.ignore_patterns("output-*", "checkpoint-*", CARD)
+        shutil.copytree(source, scratch, ignore=skip, dirs_exist_ok=True)
+        (folder / CARD).unlink(missing_ok=True)
+    files.write(folder / CARD, files.read_bytes(source / CARD))
 
 
 def _write_losses(losses: pl.DataFrame, folder: Path) -> None:

@@ -1,21 +1,19 @@
 """`fbench pretrain`: LightCNN on the visible identities of any manifest."""
 
-import hashlib
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from faceland_bench import files
 from faceland_bench.datasets import store
 from faceland_bench.protocol.spec import Protocol, Test
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running import feeding, models, registry
+from faceland_bench.running import models, registry
 from faceland_bench.running.anchors import Anchors
 from faceland_bench.running.entrant import Monitor
-from faceland_bench.running.faces import Training
+from faceland_bench.running.lessons import Lesson
 
 
 def pretrain(
@@ -40,32 +38,17 @@ def pretrain(
         rows = np.flatnonzero(visible)
     protocol = Protocol(name="pretrain", task="recognition", test=Test("pretrain"))
     subset = Subset(protocol, data, rows, np.ones(len(rows), bool))
-    anchors = Anchors.choose(align, None, [subset])
-    points = anchors.of(subset, 1, tested=False)
     choice = registry.choose("pretrain", preset, settings, seed, device)
-    name = data.folder.resolve().name
-    card = models.Card(
-        entrant=choice.name,
-        settings=msgspec.to_builtins(choice.settings),
-        seed=seed,
-        device=choice.device,
-        fingerprint=hashlib.sha256(
-            choice.identity() + feeding.fingerprint(subset, points, True)
-        ).hexdigest()[:24],
-        trained_on=name,
-        fold=None,
-        training_data=[f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"],
-        synthetic=data.synthetic,
-        alignment=anchors.mode,
-        seen=feeding.subject_marks(subset),
-    )
-    if models.is_finished(Path(output), card.fingerprint):
+    lesson = Lesson(choice, subset, None, Anchors.choose(align, None, [subset]), None)
+    if models.is_finished(Path(output), lesson.fingerprint):
         monitor.say("Finished earlier.")
-    else:
-        monitor.say(
-            f"Pre-training on {len(card.seen):,} subjects: preset "
-            f"{choice.preset}, on {choice.device}."
-        )
-        training = Training(feeding.labelled(subset, points), None, "random", subset.scheme)
-        models.train(choice, training, card, Path(output), monitor)
+        return Path(output)
+    monitor.say(
+        f"Pre-training on {lesson.subjects:,} subjects: preset {choice.preset}, on {choice.device}."
+    )
+    card, name = lesson.card(), data.folder.resolve().name
+    own = f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"
+    card.trained_on = name
+    card.training_data = [own if source == "protocol" else source for source in card.training_data]
+    models.train(choice, lesson.training, card, Path(output), monitor)
     return Path(output)

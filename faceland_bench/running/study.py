@@ -20,6 +20,7 @@ from faceland_bench.protocol.spec import Protocol, Section
 from faceland_bench.running import executors, registry
 from faceland_bench.running.entrant import Monitor
 from faceland_bench.running.executors import Cell, Job
+from faceland_bench.running.runner import finish
 from faceland_bench.scoring.result import Result
 
 FOLDER = catalogue.FOLDER / "studies"
@@ -86,6 +87,7 @@ class Plan:
     """A study's cells and jobs, and once run, their results and failures."""
 
     study: Study
+    entrants: list[str]
     cells: list[Cell]
     jobs: list[Job]
     results: list[tuple[Cell, Result]] = field(default_factory=list)
@@ -103,7 +105,9 @@ class Plan:
                 *(getattr(choice.settings, k, 0) for k in ("batch", "width", "size")),
             ]
             if (key := str(shape)) not in timed:
-                timed[key] = choice.make().estimate(job.cell.run().training(job.fold)[0]) / steps
+                timed[key] = (
+                    choice.make().estimate(job.cell.run().lesson(job.fold).training) / steps
+                )
             seconds.append(timed[key] * steps)
         return seconds
 
@@ -126,7 +130,7 @@ class Plan:
                 self.failures.append(f"{job}: {error}")
                 failed.add(id(job.cell))
         for cell in (cell for cell in self.cells if id(cell) not in failed):
-            result = cell.run().finish([job.fold for job in self.jobs if job.cell is cell])
+            result = finish(cell.run(), cell.folds, cell.annotations)
             assert result is not None
             self.results.append((cell, result))
         return self
@@ -152,8 +156,7 @@ def plan_study(
 ) -> Plan:
     """Lay out the grid. `protocol`, `entrants` and `seeds` replace the file's; `columns` picks."""
     spec = read_study(study)
-    given = [protocol] if isinstance(protocol, str | os.PathLike) else protocol
-    protocols = [catalogue.get(name) for name in given or spec.protocols]
+    protocols = [catalogue.get(name) for name in files.several(protocol) or spec.protocols]
     if not protocols:
         raise BenchError(f"{study}: names no protocol. Pass --protocol.")
     every = [
@@ -165,11 +168,11 @@ def plan_study(
     chosen = [column for column in every if not columns or column.title in columns]
     paths = {"output": output, "data": data, "splits": splits, "annotations": annotations}
     absolute: dict[str, Any] = {k: v and Path(v).absolute() for k, v in paths.items()}
-    seeds, plan = list(seeds or spec.seeds), Plan(spec, [], [])
-    shares = registry.share_out(entrants or spec.entrants, settings or {})
+    seeds, plan = list(seeds or spec.seeds), Plan(spec, list(entrants or spec.entrants), [], [])
+    shares = registry.share_out(plan.entrants, settings or {})
     for base in protocols:
         folds = Benchmark(base, data, splits).chosen(fold)
-        for column, entrant, seed in product(chosen, entrants or spec.entrants, seeds):
+        for column, entrant, seed in product(chosen, plan.entrants, seeds):
             if entrant in column.skip:
                 continue
             shared = spec.settings | column.settings
@@ -184,7 +187,7 @@ def plan_study(
                     entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
                     _with_jitter(base, column.jitter), settled.preset, changes, seed, device,
                     column.align, column.landmarks and Path(column.landmarks).absolute() or None,
-                    validation=validation, **absolute,
+                    validation=validation, folds=folds, **absolute,
                 )  # fmt: skip
                 cell.choice()
             plan.cells.append(cell)

@@ -16,8 +16,9 @@ from faceland_bench.formats.reading import read_submission
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.scoring import standalone
+from faceland_bench.scoring import claims, truth_files
 from faceland_bench.scoring.result import Result
+from faceland_bench.scoring.score_lists import score_lists
 from faceland_bench.scoring.scorer import Options, Scorer
 
 _APPLIES = {
@@ -75,8 +76,8 @@ def prepare(
     if ids is None and isinstance(truth, str | os.PathLike) and str(truth).endswith(".json"):
         ids = truth if str(submission).endswith(".json") else None  # COCO results name no files
     entry = read_submission(submission, "landmarks", ids, pts_origin)
-    manifest = standalone.read_truth(truth, pts_origin)
-    benchmark = standalone.truth_benchmark(manifest, entry, options.scheme, **settings)
+    manifest = truth_files.read_truth(truth, pts_origin)
+    benchmark = truth_files.truth_benchmark(manifest, entry, options.scheme, **settings)
     given = next(iter(entry.parts.values())).values.shape[1]
     other_count = options.scheme and schemes.named(options.scheme).count != given
     if other_count and (options.scheme == "5" or benchmark.manifest is not manifest):
@@ -90,7 +91,7 @@ def score(submission: Any, protocol: PathLike | Protocol | None = None, **keywor
     Give a `protocol`, or `truth=` for landmarks, or neither for a labelled score file. The other
     keywords are the options of `fbench score`: `data`, `fold`, `splits`, `validation`, `name`,
     `scheme`, `normaliser`, `threshold`, `annotations`, `far`, `distances`, `impostors`, `ids`,
-    `pts_origin` and `allow_missing`; and `intervals=False` skips the intervals and diagnosis.
+    `pts_origin`, `allow_missing` and `claim`. `intervals=False` skips the intervals and diagnosis.
     """
     return score_in_full(submission, protocol, **keywords)[0]
 
@@ -102,15 +103,26 @@ def score_in_full(
     scheme: str | int | None = None,
     far: float | Sequence[float] = (),
     impostors: PathLike | None = None,
+    claim: claims.Given = (),
     **where: Any,
 ) -> tuple[Result, Scorer | None]:
     """The result, and the joined data behind it, from which a report draws its figures."""
     own = {key: where.pop(key) for key in vars(Options()) if key in where}
-    options = Options(
-        scheme=scheme and str(scheme) or None, far=tuple(np.ravel(far).tolist()), **own
-    )
+    claimed = claims.parse(claim)
+    fars = (*np.ravel(far).tolist(), *claims.fars(claimed))
+    options = Options(scheme=scheme and str(scheme) or None, far=fars, **own)
     scorer = scorer_for(submission, protocol, options, impostors, **where)
-    result = scorer.result() if scorer else standalone.score_lists(submission, impostors, options)
+    if scorer:
+        result = scorer.result()
+    else:
+        result, listed = score_lists(submission, impostors, options)
+    for each in claimed:
+        if scorer and result.task == "landmarks":
+            folds = (claims.landmark_readings(each.key, f) for f in scorer.predicted.values())
+        else:
+            trials = scorer.trials() if scorer else [(1, listed)]
+            folds = (claims.recognition_readings(each.key, pairs) for _, pairs in trials)
+        result.claims.append(claims.explain(each, result, folds))
     return announced(result), scorer
 
 
@@ -140,6 +152,6 @@ def announced(result: Result) -> Result:
     """Raise a result's diagnosis, and a partial copy, as warnings."""
     for message in result.diagnosis:
         warn(f"Likely mistake: {message}")
-    if "+partial" in result.protocol:
+    if result.partial:
         warn(next(note for note in result.notes if "partial" in note))
     return result

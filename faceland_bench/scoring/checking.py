@@ -79,7 +79,7 @@ def check(
     checked = Checked(scorer.protocol_name, list(scorer.subsets), notes=scorer.shortfalls)
     checked.images = sum(map(len, scorer.subsets.values()))
     if spec.task == "landmarks" and scorer.manifest.points is None:
-        for fold in scorer.predicted().values():
+        for fold in scorer.predicted.values():
             checked.missing += int((~complete(fold.points)).sum())
             checked.diagnosis = checked.diagnosis or diagnose_without_labels(
                 fold.given, fold.scheme

@@ -21,7 +21,7 @@ def _listing(subset: Subset, labels: bool, training: bool = False) -> pl.DataFra
     wanted = ("id", "subject", "modality", "synthetic") if labels else ("id", "synthetic")
     table = pl.DataFrame([subset.column(n) for n in wanted if n in manifest.table.columns])
     if "path" in manifest.table.columns:
-        paths = [str(manifest.folder / name) if name else "" for name in subset.column("path")]
+        paths = [str(path or "") for path in manifest.paths_if_any(subset.rows)]
         table = table.with_columns(path=pl.Series(paths, dtype=pl.String))
     if subset.protocol.task == "landmarks":
         boxes = subset.exact_boxes if training else subset.boxes

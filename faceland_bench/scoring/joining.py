@@ -25,7 +25,7 @@ class Joiner:
     """False where a declared fold can only be one of another protocol's."""
 
     def __post_init__(self) -> None:
-        self.index = IdIndex(self.manifest)
+        self.index = IdIndex(self.manifest.table)
         self._last: tuple[pl.Series, Ints] | None = None
 
     def part(self, fold: int) -> Rows:

@@ -28,9 +28,7 @@ def read_clouds(path: files.PathLike, joiner: Joiner, scheme: schemes.Scheme) ->
             raise BenchError(
                 f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset."
             )
-        points = marks.values
-        if points.shape[1] != scheme.count:
-            points = schemes.resolve(points.shape[1]).convert(points, scheme)
+        points = scheme.adopt(marks.values)
     places = defaultdict(list)
     for place, row in enumerate(rows.tolist()):
         places[row].append(place)

@@ -3,6 +3,7 @@
 Every rate and error in it is in percent. It holds no ids, names or true coordinates.
 """
 
+import codecs
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -13,6 +14,8 @@ from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 
 FORMAT_VERSION = 1
+VALIDATION, PARTIAL = "+val", "+partial"
+"""Added to the protocol's name."""
 Track = Literal["protocol data only", "outside data", "undeclared"]
 Table = dict[str, float | None]
 Index = Annotated[int, Meta(ge=0, le=1 << 27)]
@@ -60,6 +63,9 @@ class Provenance(Struct, omit_defaults=True):
     training_data: list[str] | None = None
     trained_on_fold: int | None = None
     url: str | None = None
+    scheme: str | None = None
+    distances: bool = False
+    """These two are the options that the submission was read with."""
     run: dict[str, Any] = {}
     """For `fbench run`: entrant, preset, settings, seed, device and speed."""
 
@@ -76,6 +82,8 @@ class Result(Struct, kw_only=True):
     unranked: str | None = None
     """Why a board lists this entry without ranking it."""
     threshold: Annotated[float, Meta(gt=0, le=100)] | None = None
+    resampled: Literal["subjects", "images", "pairs"] | None = None
+    """What the intervals take to be independent, if that was recorded."""
     counts: dict[str, int]
     metrics: dict[str, Metric]
     groups: dict[str, dict[str, Table]] = {}
@@ -83,9 +91,23 @@ class Result(Struct, kw_only=True):
     curves: dict[str, dict[str, list[float]]] = {}
     notes: list[str] = []
     diagnosis: list[str] = []
+    claims: list[str] = []
     provenance: Provenance
     folds: Annotated[list[FoldResult], Meta(min_length=1)]
     replicates: dict[str, list[float | None]] = {}
+
+    @property
+    def partial(self) -> bool:
+        return self.protocol.endswith(PARTIAL)
+
+    @property
+    def validation(self) -> bool:
+        return self.protocol.endswith(VALIDATION)
+
+    @property
+    def protocol_name(self) -> str:
+        """Without the mark of a partial copy or of validation subjects."""
+        return self.protocol.removesuffix(PARTIAL).removesuffix(VALIDATION)
 
     def __getitem__(self, key: str) -> float | None:
         """A metric's value: `result["nme"]`."""
@@ -114,7 +136,11 @@ class Result(Struct, kw_only=True):
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Result":
-        data = files.read_bytes(path).removeprefix(b"\xef\xbb\xbf")
+        return cls.from_json(files.read_bytes(path), path)
+
+    @classmethod
+    def from_json(cls, content: bytes, path: files.PathLike) -> "Result":
+        data = content.removeprefix(codecs.BOM_UTF8)
         with located(path):
             version = decode(data, _Versioned).format_version
             if version is None:

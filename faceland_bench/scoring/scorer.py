@@ -1,18 +1,19 @@
 """Scoring a submission that has been read against a benchmark's folds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 from faceland_bench import __version__, files
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.submission import Submission
+from faceland_bench.metrics.trials import Trials
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import diagnosis, eligibility, landmarks, outliers, recognition
 from faceland_bench.scoring.entry import Scored, renumbered
 from faceland_bench.scoring.joining import Joiner
-from faceland_bench.scoring.result import Provenance, Result
+from faceland_bench.scoring.result import PARTIAL, VALIDATION, Provenance, Result
 from faceland_bench.scoring.signature import signature
 
 
@@ -56,8 +57,8 @@ class Scorer:
         own_folds = self.may_leak or len(benchmark.folds) > 1
         self.joiner = Joiner(submission, self.manifest, options.allow_missing, own_folds)
         self.shortfalls = [] if validation else benchmark.shortfalls(folds)
-        self.protocol_name = benchmark.protocol.name + "+val" * validation
-        self.protocol_name += "+partial" * bool(self.shortfalls)
+        self.protocol_name = benchmark.protocol.name + VALIDATION * validation
+        self.protocol_name += PARTIAL * bool(self.shortfalls)
         self.is_matrix = any(rows.gallery_ids is not None for rows in submission.parts.values())
         if extra := sorted(n for n in submission.parts if n and n not in benchmark.folds):
             raise BenchError(
@@ -67,6 +68,7 @@ class Scorer:
         if options.distances and not self.is_matrix:
             raise BenchError("--distances is for scores; embeddings are compared by cosine.")
 
+    @cached_property
     def predicted(self) -> dict[int, landmarks.Predicted]:
         declared = self.submission.declared.scheme
         scheme = self.options.scheme or (None if declared is None else str(declared))
@@ -77,8 +79,14 @@ class Scorer:
         with located(self.submission.source):
             return recognition.join(self.joiner, fold, self.subsets[fold], self.options.distances)
 
+    def trials(self) -> Iterator[tuple[int, Trials]]:
+        """Each fold's pairs in turn, with subjects numbered across the folds."""
+        codes, _ = renumbered([subset.subject_codes for subset in self.subsets.values()])
+        for (fold, subset), who in zip(self.subsets.items(), codes, strict=True):
+            yield fold, recognition.matrix_trials(self.similarity(fold), subset, who)
+
     def _landmarks(self, seed: str | None) -> Scored:
-        folds = self.predicted()
+        folds = self.predicted
         first = next(iter(folds.values()))
         scored = landmarks.score_landmarks(folds, seed)
         if self.options.annotations is not None:
@@ -99,14 +107,12 @@ class Scorer:
         return scored
 
     def _recognition(self, seed: str | None) -> Scored:
-        subsets: list[Subset] = list(self.subsets.values())
-        codes, subjects = renumbered([subset.subject_codes for subset in subsets])
-        trials = (
-            (fold, recognition.matrix_trials(self.similarity(fold), subset, who))
-            for (fold, subset), who in zip(self.subsets.items(), codes, strict=True)
-        )
+        subsets = list(self.subsets.values())
+        _, subjects = renumbered([subset.subject_codes for subset in subsets])
         fars = sorted({*self.benchmark.protocol.fars, *self.options.far}, reverse=True)
-        scored = recognition.score_recognition(trials, subjects, fars, seed, self.options.distances)
+        scored = recognition.score_recognition(
+            self.trials(), subjects, fars, seed, self.options.distances
+        )
         recognition.add_groups(scored, subsets)
         if self.is_matrix:
             scored.diagnosis = diagnose_order(scored, self.options.distances)
@@ -117,11 +123,8 @@ class Scorer:
         return scored
 
     def result(self) -> Result:
-        benchmark, protocol, about = (
-            self.benchmark,
-            self.benchmark.protocol,
-            self.submission.declared,
-        )
+        benchmark, about = self.benchmark, self.submission.declared
+        protocol, has_subjects = benchmark.protocol, "subject" in self.manifest.table.columns
         line = signature(benchmark, self.protocol_name, self.subsets)
         is_landmarks = protocol.task == "landmarks"
         seed = line if self.options.intervals else None
@@ -131,7 +134,7 @@ class Scorer:
                 f"This copy is not the full {protocol.name} ({'; '.join(self.shortfalls[:3])}), so "
                 "the result is marked partial and cannot be compared with published figures."
             )
-        if "subject" not in self.manifest.table.columns:
+        if not has_subjects:
             scored.notes.append("There is no subject column, so images count as independent.")
         sources, unranked = self.sources, None
         if (
@@ -154,6 +157,7 @@ class Scorer:
             track=eligibility.track(sources),
             unranked=unranked,
             threshold=100 * protocol.threshold if is_landmarks else None,
+            resampled="subjects" if has_subjects else "images",
             provenance=Provenance(
                 __version__,
                 self.submission.sha256,
@@ -161,6 +165,8 @@ class Scorer:
                 sources,
                 about.trained_on_fold,
                 about.url,
+                self.options.scheme,
+                self.options.distances,
             ),
             **scored.fields(),
         )

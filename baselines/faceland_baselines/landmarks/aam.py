@@ -9,7 +9,6 @@ from typing import Annotated, Any, Literal
 
 import numpy as np
 from msgspec import Meta
-from numpy.typing import NDArray
 
 from faceland_baselines.landmarks import menpo_worker
 from faceland_bench.datasets.images import inverse, transform
@@ -17,6 +16,7 @@ from faceland_bench.errors import BenchError, needs_extra
 from faceland_bench.formats.array_files import load_npz
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.seeding import evenly
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
 _CROP = 112
@@ -51,11 +51,6 @@ def _workers(count: int, **options: Any) -> Executor:
     return pool
 
 
-def _square_crops(faces: Faces) -> tuple[NDArray[Any], Floats]:
-    """Square, because the model assumes that faces are not stretched."""
-    return faces.squared().crops(_CROP)
-
-
 class Aam(Entrant):
     """The paper's holistic AAM: HOG features and the Wiberg inverse-compositional fitter."""
 
@@ -69,11 +64,10 @@ class Aam(Entrant):
 
     def fit(self, training: Training) -> None:
         mirror, faces = training.scheme.mirror, training.faces
-        count = min(len(faces), self.settings.max_images // (2 if mirror else 1))
-        if count < 3:
+        faces = faces.take(evenly(len(faces), self.settings.max_images // (2 if mirror else 1)))
+        if len(faces) < 3:
             raise BenchError("an AAM needs three or more training images.")
-        faces = faces.take(np.arange(count) * len(faces) // count)
-        crops, maps = _square_crops(faces)
+        crops, maps = faces.squared().crops(_CROP)  # the model takes faces to be unstretched
         points = transform(inverse(maps), faces.points)
         if mirror:
             crops = np.concatenate([crops, crops[:, :, ::-1]])
@@ -89,7 +83,7 @@ class Aam(Entrant):
         setup = {"initializer": menpo_worker.prepare, "initargs": (self.settings, self.arrays)}
         with _workers(len(faces), **setup) as pool:
             for some in faces.batches(256):
-                crops, maps = _square_crops(some)
+                crops, maps = some.squared().crops(_CROP)
                 starts = transform(inverse(maps), some.placed(self.arrays["start"]))[..., ::-1]
                 fits = pool.map(menpo_worker.fit, crops, starts, repeat(self.settings.iterations))
                 found.extend(transform(maps, np.array(list(fits))[..., ::-1]))

@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from faceland_baselines import devices
-from faceland_baselines.layers import resample
+from faceland_baselines.layers import resample, to_pixels
 from faceland_bench.datasets.images import box_maps
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.running import Labelled
@@ -83,4 +83,4 @@ class CropCache:
         )
         units = (points - centre[:, None]) @ torch.linalg.inv_ex(linear).inverse.mT
         to_error = linear * (2 / size) / self.normalisers[rows, None, None]
-        return Batch(crops, (units + 1) * (size / 2) - 0.5, to_error)
+        return Batch(crops, to_pixels(units, size), to_error)

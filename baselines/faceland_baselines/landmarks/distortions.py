@@ -6,7 +6,7 @@ from torch import Tensor
 
 from faceland_baselines.landmarks.crops import Batch
 from faceland_baselines.landmarks.two_pass import focused
-from faceland_baselines.layers import standardise, uniform, unit_grid
+from faceland_baselines.layers import standardise, to_pixels, to_units, uniform, unit_grid
 
 
 def _some(crops: Tensor, share: float) -> Tensor:
@@ -32,11 +32,11 @@ def bent(batch: Batch, amount: float) -> Batch:
 
     grid = unit_grid(size, device)
     grid = (grid + displacement(grid)).view(count, size, size, 2)
-    moved = source = (batch.points + 0.5) * (2 / size) - 1
+    moved = source = to_units(batch.points, size)
     for _ in range(6):
         moved = source - displacement(moved)
     crops = F.grid_sample(batch.crops, grid, padding_mode="border", align_corners=False)
-    return Batch(crops, (moved + 1) * (size / 2) - 0.5, batch.to_error)
+    return Batch(crops, to_pixels(moved, size), batch.to_error)
 
 
 def retoned(batch: Batch, amount: float, clutter: float) -> Batch:

@@ -14,8 +14,9 @@ from faceland_baselines.landmarks.coupled import Coupled, Lambdas, Single
 from faceland_baselines.landmarks.crops import Batch, CropCache
 from faceland_baselines.landmarks.pairs import make_pairs
 from faceland_baselines.layers import uniform
+from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.network_entrant import NetworkEntrant
-from faceland_baselines.training import Chance, NonNegative, Positive, Recipe, Trainer, seed_step
+from faceland_baselines.training import Recipe, Trainer, seed_step
 from faceland_bench.datasets.images import transform
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints
@@ -23,7 +24,7 @@ from faceland_bench.running import Faces, Labelled, Training
 
 
 class DanSettings(Recipe, frozen=True, kw_only=True):
-    width: Annotated[float, Meta(gt=0, le=4)] = 1.0
+    width: Width = 1.0
     size: Annotated[int, Meta(ge=16, le=512)] = 112
     dropout: Chance = 0.5
     lambda_t: NonNegative = 1.0

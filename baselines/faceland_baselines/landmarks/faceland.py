@@ -1,5 +1,6 @@
 """`faceland`: this project's own landmark entrant."""
 
+from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -13,11 +14,9 @@ from faceland_baselines.landmarks import distortions
 from faceland_baselines.landmarks.crops import Batch, CropCache
 from faceland_baselines.landmarks.entrants import LandmarkNetwork
 from faceland_baselines.landmarks.two_pass import Locator, TwoPass, consensus, similarity
+from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.training import (
-    Chance,
-    NonNegative,
     Objective,
-    Positive,
     Recipe,
     Trainer,
     seed_step,
@@ -37,7 +36,7 @@ class FacelandSettings(Recipe, frozen=True, kw_only=True):
     decay: NonNegative = 0.01
     trunk: str = resnet.PRETRAINED
     """A Hugging Face repository or a safetensors file; empty to start from scratch."""
-    width: Annotated[float, Meta(gt=0, le=4)] = 1.0
+    width: Width = 1.0
     size: Size = 144
     coarse_size: Size = 48
     fine_size: Size = 80
@@ -53,9 +52,9 @@ def _losses(locator: Locator, batch: Batch) -> tuple[Tensor, Tensor]:
     """The mean point error, and what shapes the votes and the expected error."""
     size = batch.crops.shape[-1]
     weights, positions, log_spread = locator(batch.crops)
-    truth = (batch.points + 0.5) * (2 / size) - 1
+    truth = layers.to_units(batch.points, size)
     points = consensus(weights, positions)
-    error = batch.errors((points + 1) * (size / 2) - 0.5).norm(dim=2).mean()
+    error = batch.errors(layers.to_pixels(points, size)).norm(dim=2).mean()
     grid = layers.unit_grid(size // 8, truth.device)
     near = (-(grid - truth[:, :, None]).square().sum(dim=3) * (size / 16) ** 2).softmax(dim=2)
     votes = (
@@ -170,6 +169,10 @@ class Faceland(LandmarkNetwork):
     @property
     def uses_auxiliary(self) -> bool:
         return bool(self.settings.visible_share)
+
+    @property
+    def inputs(self) -> list[str]:
+        return [self.settings.trunk] * Path(self.settings.trunk).is_file()
 
     @property
     def training_data(self) -> list[str]:

@@ -7,6 +7,7 @@ import numpy as np
 from faceland_bench.errors import BenchError, some
 from faceland_bench.metrics.arrays import Ints
 from faceland_bench.running import Labelled
+from faceland_bench.seeding import evenly
 
 
 def _recordings(faces: Labelled) -> dict[tuple[str, str], Ints]:
@@ -19,8 +20,7 @@ def _recordings(faces: Labelled) -> dict[tuple[str, str], Ints]:
 
 def thinned(rows: Ints, count: float) -> Ints:
     """At most `count` of the rows, and at least one, evenly spread."""
-    kept = min(len(rows), max(1, round(count)))
-    return rows[np.arange(kept) * len(rows) // kept]
+    return rows[evenly(len(rows), max(1, round(count)))]
 
 
 def same_subject(thermal: Labelled, visible: Labelled, ratio: float | None) -> tuple[Ints, Ints]:

@@ -5,7 +5,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from faceland_baselines import devices
-from faceland_baselines.layers import resample, scaled, standardise, unit_grid
+from faceland_baselines.layers import resample, scaled, standardise, to_pixels, unit_grid
 from faceland_baselines.resnet import Trunk
 
 
@@ -48,7 +48,7 @@ class Locator(nn.Module):
         """Log weights (N, L, cells), positions (N, L, cells, 2) from -1 to 1, and log errors (N,
         L).
         """
-        _, second, third = self.trunk(4 * F.softsign(focused(crops) / 3))
+        second, third = self.trunk(4 * F.softsign(focused(crops) / 3))
         x = self.mix(
             self.shallow(second)
             + F.interpolate(self.deep(third), scale_factor=2.0, mode="bilinear")
@@ -102,6 +102,4 @@ class TwoPass(nn.Module):
                 points = (points[0] + other) / 2
             points = points @ linear.mT + shift[:, None]
             spread = spread * linear[:, :, 0].square().sum(dim=1, keepdim=True).sqrt()
-            return torch.cat(
-                [(points + 1) * (size / 2) - 0.5, spread[..., None] * (size / 2)], dim=2
-            )
+            return torch.cat([to_pixels(points, size), spread[..., None] * (size / 2)], dim=2)

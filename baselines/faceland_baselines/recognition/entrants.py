@@ -100,10 +100,7 @@ class Softmax(NetworkEntrant):
             return []
         if not init.is_dir():
             return [f"the pre-training of {init.name}"]
-        card = read_card(init)
-        return [
-            card.trained_on if source == "protocol" else source for source in card.training_data
-        ]
+        return read_card(init).sources
 
     def build(self, state: weights.State) -> LightCnn:
         return LightCnn(self.settings.width, self.settings.size, self.settings.standardise)

@@ -14,15 +14,16 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from faceland_baselines.hog import dense_hog
+from faceland_baselines.limits import NonNegative
+from faceland_baselines.recognition.floors import domain_means
+from faceland_bench.datasets.images import Pixels, resampled
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.array_files import load_npz
 from faceland_bench.metrics.similarity import unit_rows
 from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.seeding import evenly
 
-Pixels = NDArray[np.float32]
-NonNegative = Annotated[float, Meta(ge=0)]
 _SIZE = 128
-_INVERSE = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 30, 1e-4)
 
 
@@ -44,14 +45,6 @@ def _equalised(crop: Pixels, image: NDArray[Any]) -> Pixels:
     values, counts = np.unique(crop, return_counts=True)
     ranks = np.cumsum(np.minimum(counts, crop.size // 100))
     return np.interp(crop, values, ranks / ranks[-1]).astype(np.float32)
-
-
-def _warped(crop: Pixels, matrix: NDArray[Any]) -> Pixels:
-    return np.asarray(
-        cv2.warpAffine(
-            crop, matrix, (_SIZE, _SIZE), flags=_INVERSE, borderMode=cv2.BORDER_REPLICATE
-        )
-    )
 
 
 def _registration(template: Pixels, crop: Pixels) -> NDArray[Any]:
@@ -80,7 +73,7 @@ class FacelandId(Entrant):
         if not self.settings.rounds:
             return crops
         pairs = zip(crops, domains, strict=True)
-        return np.array([_warped(crop, _registration(templates[d], crop)) for crop, d in pairs])
+        return np.array([resampled(crop, _registration(templates[d], crop)) for crop, d in pairs])
 
     def _describe(self, crop: Pixels) -> Pixels:
         s = self.settings
@@ -95,22 +88,18 @@ class FacelandId(Entrant):
 
     def fit(self, training: Training) -> None:
         s, faces = self.settings, training.faces
-        count = min(len(faces), s.max_images)
-        faces = faces.take(
-            np.argsort(faces.subjects, kind="stable")[np.arange(count) * len(faces) // count]
-        )
+        by_subject = np.argsort(faces.subjects, kind="stable")
+        faces = faces.take(by_subject[evenly(len(faces), s.max_images)])
         crops, domains = self._crops(faces), faces.in_gallery.astype(int)
-        sides = [domains == d if (domains == d).any() else domains != d for d in (0, 1)]
         registered = crops
         for _ in range(s.rounds + 1):
-            templates = np.array([registered[side].mean(axis=0) for side in sides])
-            if (
-                s.rounds
-            ):  # the probes' mean face is laid on the gallery's, so that both share a frame
-                templates[0] = _warped(templates[0], _registration(templates[1], templates[0]))
+            templates = domain_means(registered, faces.in_gallery)
+            # The probes' mean face is laid on the gallery's, so that both share a frame.
+            if s.rounds:
+                templates[0] = resampled(templates[0], _registration(templates[1], templates[0]))
             registered = self._registered(crops, domains, templates)
         features = self._features(registered)
-        means = np.array([features[side].mean(axis=0) for side in sides])
+        means = domain_means(features, faces.in_gallery)
         features -= means[domains]
         subjects = np.unique(faces.subjects, return_inverse=True)[1]
         centres = np.array(
@@ -122,7 +111,7 @@ class FacelandId(Entrant):
             for crop in registered:
                 linear = random.normal(0, s.shake / 100, (2, 2))
                 shift = random.normal(0, s.shake / 2, 2) - linear.sum(axis=1) * _SIZE / 2
-                shaken.append(_warped(crop, np.c_[np.eye(2) + linear, shift]))
+                shaken.append(resampled(crop, np.c_[np.eye(2) + linear, shift]))
             differences.append(self._features(np.array(shaken)) - means[domains] - features)
         self.model = {
             "templates": templates,

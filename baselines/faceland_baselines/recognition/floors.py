@@ -8,10 +8,9 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from faceland_baselines.hog import dense_hog
+from faceland_bench.datasets.images import Pixels
 from faceland_bench.formats.array_files import load_npy
 from faceland_bench.running import Entrant, Faces, Settings, Training
-
-Pixels = NDArray[np.float32]
 
 
 def unit_range(crop: Pixels, image: NDArray[Any]) -> Pixels:
@@ -19,6 +18,12 @@ def unit_range(crop: Pixels, image: NDArray[Any]) -> Pixels:
     if image.dtype == np.uint8:
         return crop / np.float32(255)
     return (crop - crop.min()) / (np.ptp(crop) or 1)
+
+
+def domain_means(values: Pixels, in_gallery: NDArray[np.bool_]) -> Pixels:
+    """The mean of the probes' domain, then the gallery's. One with no image takes the other's."""
+    sides = [side if side.any() else ~side for side in (~in_gallery, in_gallery)]
+    return np.array([values[side].mean(axis=0) for side in sides])
 
 
 class FloorSettings(Settings, frozen=True, kw_only=True):
@@ -43,9 +48,7 @@ class RawPixels(Entrant):
         return np.array(rows)
 
     def fit(self, training: Training) -> None:
-        features, gallery = self._features(training.faces), training.faces.in_gallery
-        sides = [side if side.any() else ~side for side in (~gallery, gallery)]
-        self.means = np.array([features[side].mean(axis=0) for side in sides])
+        self.means = domain_means(self._features(training.faces), training.faces.in_gallery)
 
     def predict(self, faces: Faces) -> Pixels:
         return self._features(faces) - self.means[faces.in_gallery.astype(int)]

@@ -9,9 +9,10 @@ from msgspec import Meta
 from torch import Tensor, nn
 
 from faceland_baselines import devices
+from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn
-from faceland_baselines.training import Chance, NonNegative, Objective, Positive, Recipe
+from faceland_baselines.training import Objective, Recipe
 
 
 class CdlSettings(Recipe, frozen=True, kw_only=True):
@@ -24,7 +25,7 @@ class CdlSettings(Recipe, frozen=True, kw_only=True):
     decay: NonNegative = 5e-4
     init: str = ""
     """The official checkpoint, or a folder from `fbench pretrain`."""
-    width: Annotated[float, Meta(gt=0, le=4)] = 1.0
+    width: Width = 1.0
     size: Annotated[int, Meta(ge=16, le=512, multiple_of=16)] = 128
     standardise: bool = False
     """Standardise each crop, in place of the official values from 0 to 1."""

@@ -10,7 +10,6 @@ import polars as pl
 from faceland_bench import files, schemes
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
-from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import point_files
 from faceland_bench.formats.reading import read_submission
@@ -146,7 +145,7 @@ def _annotations(
 
 def _attach(table: pl.DataFrame, marks: Rows, report: list[str]) -> Floats:
     """Annotations find their images by id; a folder of their own in front does not matter."""
-    index = IdIndex(Manifest(table, None, None, Path()))
+    index = IdIndex(table)
     rows = index.rows(marks.ids)
     for other in (r"^[^/]*/", r"^.*/"):
         if (rows < 0).all():

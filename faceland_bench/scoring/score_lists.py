@@ -1,74 +1,19 @@
-"""Scoring with no protocol: landmarks against a truth file, and labelled score files."""
+"""Scoring a file of scores that carries its own labels."""
 
 import os
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
 
-from faceland_bench import __version__, files, schemes
-from faceland_bench.datasets.manifest import Manifest, read_manifest
-from faceland_bench.errors import BenchError, located
+from faceland_bench import __version__, files
+from faceland_bench.errors import located
 from faceland_bench.formats import score_files
-from faceland_bench.formats.reading import TABLES, read_submission
-from faceland_bench.formats.submission import Submission
 from faceland_bench.metrics.trials import ListTrials
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.protocol.spec import Protocol, Test
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.recognition import score_recognition
 from faceland_bench.scoring.result import Provenance, Result
 from faceland_bench.scoring.scorer import Options, default_name, diagnose_order
-
-_NOT_GROUPS = ("id", "subject", "path", "frame", "synthetic")
-_MOST_GROUP_VALUES = 30
-
-
-def read_truth(truth: Any, pts_origin: int) -> Manifest:
-    """A manifest, or landmarks in any submission format."""
-    if isinstance(truth, Manifest):
-        return truth
-    is_path = isinstance(truth, str | os.PathLike)
-    if is_path and (Path(truth).suffix.lower() in TABLES or Path(truth, "manifest.csv").is_file()):
-        return read_manifest(truth)
-    labels = read_submission(truth, "landmarks", pts_origin=pts_origin)
-    with located(labels.source):
-        if None not in labels.parts:
-            raise BenchError("the truth must not be divided into folds.")
-        rows = labels.parts[None]
-        return Manifest.of(rows.ids.to_frame("id"), rows.values if rows.values.size else None)
-
-
-def truth_benchmark(
-    manifest: Manifest, submission: Submission, scheme: str | None, **settings: Any
-) -> Benchmark:
-    """One fold of every labelled face: on all points if both sides have the same, else on five."""
-    if manifest.points is None:
-        raise BenchError("the truth has no points (x0, y0, …).")
-    scheme = scheme or (submission.declared.scheme and str(submission.declared.scheme)) or None
-    count, given = manifest.points.shape[1], next(iter(submission.parts.values())).values.shape[1]
-    if given in (0, count) and scheme == "5":
-        target = "5"
-    elif given in (0, count):
-        target = schemes.resolve(count, scheme).name
-    else:
-        target = "68" if (given, count) == (70, 68) else "5"
-        if scheme and schemes.named(scheme).count == count:
-            five = schemes.named(scheme).to_five(manifest.points)
-            manifest = Manifest(manifest.table, five, manifest.boxes, manifest.folder)
-    table = manifest.table
-    groups = [
-        name
-        for name in table.columns
-        if name not in _NOT_GROUPS
-        and 1 < table[name].n_unique() <= min(_MOST_GROUP_VALUES, len(table) - 1)
-    ]
-    protocol = Protocol(
-        name="truth", task="landmarks", folds="own", scheme=target, groups=groups,
-        test=Test("truth"), **settings,
-    )  # fmt: skip
-    return Benchmark(protocol, manifest)
 
 
 def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int, str]:
@@ -106,7 +51,9 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int
     )
 
 
-def score_lists(path: files.PathLike, impostors: files.PathLike | None, options: Options) -> Result:
+def score_lists(
+    path: files.PathLike, impostors: files.PathLike | None, options: Options
+) -> tuple[Result, ListTrials]:
     if impostors is None:
         listed = score_files.read_labelled(Path(path))
     else:
@@ -127,13 +74,15 @@ def score_lists(path: files.PathLike, impostors: files.PathLike | None, options:
             "Not every probe is named and meets the same gallery, so ranks are left out."
         )
     digest = files.sha256(path) + ("" if impostors is None else f"+{files.sha256(impostors)}")
-    return Result(
+    result = Result(
         name=options.name or default_name(os.fspath(path)),
         protocol="scores",
         task="recognition",
         signature=line,
         fold_status="own",
         unranked=unranked,
-        provenance=Provenance(__version__, digest, "scores"),
+        provenance=Provenance(__version__, digest, "scores", distances=options.distances),
+        resampled="pairs" if listed.pairs is None else "subjects",
         **scored.fields(),
     )
+    return result, trials

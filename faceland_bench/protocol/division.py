@@ -1,0 +1,124 @@
+"""Which subjects and images of a manifest each fold of a protocol trains and tests on."""
+
+from functools import cached_property
+
+import numpy as np
+import polars as pl
+
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.splits import ROLES, Splits
+from faceland_bench.metrics.arrays import Ints
+from faceland_bench.protocol import selection, splitting
+from faceland_bench.protocol.selection import Mask
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.protocol.subset import Subset
+
+
+class Division:
+    """With `splits`, the user's own folds replace the protocol's rule."""
+
+    def __init__(self, protocol: Protocol, manifest: Manifest, splits: Splits | None) -> None:
+        self.protocol, self.manifest, self.splits = protocol, manifest, splits
+        self._listed = protocol.split.rule == "column" and not splits
+
+    def _select(self, where: selection.Where) -> Mask:
+        keep = selection.matching(self.manifest, where)
+        keep = selection.every_nth_frame(self.manifest, keep, self.protocol.test.every)
+        if self.protocol.task == "landmarks":
+            return keep & selection.labelled(self.manifest)
+        if self.protocol.split.rule == "column":
+            return keep
+        sides = (self.protocol.gallery, self.protocol.probes)
+        return keep & np.any([selection.matching(self.manifest, s.where) for s in sides], axis=0)
+
+    @cached_property
+    def pool(self) -> Mask:
+        """The rows that can be tested on."""
+        if self.protocol.task == "recognition" or self.protocol.split.rule != "none":
+            self.manifest.column("subject")
+        keep = self._select(self.protocol.test.where)
+        if not keep.any():
+            raise BenchError(
+                f"no image of the manifest fits {self.protocol.name}, which takes labelled images "
+                f"with {self.protocol.test.where or self.protocol.probes.where}."
+            )
+        return keep
+
+    @cached_property
+    def _names(self) -> pl.Series:
+        return self.manifest.subjects.unique().sort()
+
+    def subjects(self, rows: Mask | Ints) -> list[str]:
+        present = np.flatnonzero(np.bincount(self.manifest.subject_codes[rows]))
+        return self._names.gather(present).to_list()
+
+    def rows_of(self, roles: splitting.Roles, *wanted: str) -> Mask:
+        names = [subject for subject, role in roles.items() if role in wanted]
+        return self._names.is_in(names).to_numpy()[self.manifest.subject_codes]
+
+    def _marked(self, fold: int, *roles: str) -> Mask:
+        """The rows that the fold's column gives one of these roles."""
+        words = [*roles, *(word for word, role in ROLES.items() if role in roles)]
+        return selection.matching(self.manifest, {self.protocol.split.columns[fold - 1]: [*words]})
+
+    def roles(self, fold: int) -> splitting.Roles:
+        """Each subject's role in a fold: train, val or test."""
+        split = self.protocol.split
+        if self.splits:
+            roles = self.splits[fold]
+        elif self._listed:
+            roles = {}
+            for role, *words in (["train"], ["val"], ["test", "gallery", "probe"]):
+                subjects = self.subjects(self._marked(fold, role, *words))
+                if shared := [subject for subject in subjects if subject in roles]:
+                    raise BenchError(
+                        f"fold {fold} is not subject-disjoint: {len(shared)} subjects "
+                        f"({some(shared)}) are both {roles[shared[0]]} and {role}."
+                    )
+                roles |= dict.fromkeys(subjects, role)
+        else:
+            roles = splitting.draw(split, self.subjects(self.pool), fold)
+        return splitting.with_validation(roles, split, fold)
+
+    def _evaluation(self, fold: int, keep: Mask, listed: bool = False) -> Subset:
+        """A subset to be scored: for recognition, a gallery and its probes."""
+        rows, protocol, manifest = np.flatnonzero(keep), self.protocol, self.manifest
+        gallery = rows[:0]
+        if protocol.task == "recognition":
+            if listed and self._marked(fold, "gallery").any():
+                gallery = rows[self._marked(fold, "gallery")[rows]]
+                probes = rows[self._marked(fold, "probe")[rows]]
+            else:
+                seed = (protocol.split.seed, fold)
+                gallery = selection.side(manifest, rows, protocol.gallery, *seed)
+                probes = selection.side(
+                    manifest, np.setdiff1d(rows, gallery), protocol.probes, *seed
+                )
+            rows = np.union1d(gallery, probes) if len(gallery) and len(probes) else rows[:0]
+        if rows.size == 0:
+            needs = "a gallery and probes" if protocol.task == "recognition" else "images"
+            raise BenchError(f"fold {fold} of {protocol.name} lacks {needs} to score in this copy.")
+        return Subset(protocol, manifest, rows, np.isin(rows, gallery))
+
+    def test(self, fold: int) -> Subset:
+        keep = self.pool
+        if self.protocol.split.rule != "none" or self.splits:
+            keep = keep & self.rows_of(self.roles(fold), "test")
+        if self._listed:
+            keep &= self._marked(fold, "test", "gallery", "probe")
+        return self._evaluation(fold, keep, self._listed)
+
+    def _training_rows(self, fold: int, roles: tuple[str, ...]) -> Mask:
+        where = self.protocol.train.where
+        keep = self.pool if where is None else self._select(where)
+        keep = keep & self.rows_of(self.roles(fold), *roles)
+        return keep & self._marked(fold, "train", "val") if self._listed else keep
+
+    def train(self, fold: int, roles: tuple[str, ...]) -> Subset:
+        rows = np.flatnonzero(self._training_rows(fold, roles))
+        in_gallery = selection.matching(self.manifest, self.protocol.gallery.where)[rows]
+        return Subset(self.protocol, self.manifest, rows, in_gallery)
+
+    def val(self, fold: int) -> Subset:
+        return self._evaluation(fold, self._training_rows(fold, ("val",)))

@@ -1,0 +1,122 @@
+"""One protocol's page of a site, with the tables, plots and results that it links to."""
+
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from msgspec.structs import replace
+
+from faceland_bench import files
+from faceland_bench.protocol import catalogue
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.reports import pages, plots, published, summary
+from faceland_bench.reports.board import Board
+from faceland_bench.reports.table import Table
+from faceland_bench.scoring.signature import short_hash
+
+_TABLE_FORMS = {"md": "markdown", "csv": "csv", "tex": "latex"}
+
+
+def slug(text: str) -> str:
+    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "entry"
+
+
+@dataclass
+class SiteWriter:
+    folder: Path
+    used: set[str] = field(default_factory=lambda: {"index"})
+
+    def unique(self, stem: str) -> str:
+        names = (stem + f"-{number}" * (number > 1) for number in range(1, len(self.used) + 2))
+        self.used.add(name := next(name for name in names if name not in self.used))
+        return name
+
+    def table(self, stem: str, table: Table) -> dict[str, Any]:
+        stem = self.unique(f"tables/{stem}")
+        for extension, form in _TABLE_FORMS.items():
+            files.write(self.folder / f"{stem}.{extension}", table.render(form))
+        return {
+            "table": table,
+            "links": {extension: f"{stem}.{extension}" for extension in _TABLE_FORMS},
+        }
+
+    def curves(self, stem: str, board: Board) -> list[dict[str, str]]:
+        floors = [
+            e for e in board.entries[plots.MOST_CURVES :] if e.result.provenance.run.get("floor")
+        ][:1]
+        shown, found = board.entries[: plots.MOST_CURVES - len(floors)] + floors, []
+        for kind in (kind for kind in ("ced", "roc", "cmc") if kind in board.first.curves):
+            named = [(e.name, e.result.curves[kind]) for e in shown if kind in e.result.curves]
+            name = self.unique(f"plots/{stem}-{kind}")
+            plots.save(plots.curves(kind, named, summary.heading(board.first)), self.folder / name)
+            found.append(
+                {
+                    "stem": name,
+                    "caption": f"{kind.upper()} of {len(named)} of {len(board.entries)} entries",
+                }
+            )
+        return found
+
+    def board(self, stem: str, board: Board) -> dict[str, Any]:
+        rankings = []
+        for track, entries in board.tracks().items():
+            table, tests = board.ranking(track, entries)
+            rankings.append(self.table(f"{stem}-{slug(track)}", table))
+            if tests:
+                name = rankings[-1]["links"]["all pairs"] = (
+                    self.unique(f"tables/{stem}-{slug(track)}-pairs") + ".csv"
+                )
+                files.write(self.folder / name, tests.table().render("csv"))
+        downloads = {}
+        for entry in board.entries:
+            downloads[entry.name] = f"results/{slug(entry.result.name)}-{entry.digest[:10]}.json"
+            files.write(self.folder / downloads[entry.name], entry.content())
+        return {
+            "board": board,
+            "rankings": rankings,
+            "curves": self.curves(stem, board),
+            "breakdowns": [
+                self.table(f"{stem}-by-{slug(name)}", table) for name, table in board.breakdowns()
+            ],
+            "downloads": downloads,
+        }
+
+    def page(self, name: str, boards: list[Board], protocol: Protocol | None) -> dict[str, Any]:
+        stem = self.unique(slug(name))
+        marks = [
+            f"-{short_hash([b.first.signature.encode()])[:6]}" * (len(boards) > 1) for b in boards
+        ]
+        likes = [like for like in published.names() if name in published.find(like)[1].protocols]
+        protocol_file = protocol and f"protocols/{slug(protocol.name)}.toml"
+        if protocol:
+            files.write(
+                self.folder / str(protocol_file), catalogue.as_toml(_without_paths(protocol))
+            )
+        title = summary.heading(boards[0].first)
+        page = pages.render(
+            "board.html",
+            title=title,
+            protocol=protocol,
+            protocol_file=protocol_file,
+            sections=[
+                self.board(stem + mark, board) for board, mark in zip(boards, marks, strict=True)
+            ],
+            reported=[
+                self.table(f"{stem}-{slug(like)}", published.as_published(like)) for like in likes
+            ],
+        )
+        files.write(self.folder / f"{stem}.html", page)
+        count = sum(len(board.entries) for board in boards)
+        return {"link": f"{stem}.html", "title": title, "protocol": protocol, "entries": count}
+
+
+def _without_paths(protocol: Protocol) -> Protocol:
+    def local(section: Any, key: str) -> Any:
+        value = section and getattr(section, key)
+        return replace(section, **{key: Path(value).name}) if value else section
+
+    test, auxiliary = local(protocol.test, "manifest"), local(protocol.auxiliary, "manifest")
+    return replace(
+        protocol, test=test, auxiliary=auxiliary, train=local(protocol.train, "protocol")
+    )
