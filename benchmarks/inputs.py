@@ -6,13 +6,22 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from faceland_bench.datasets.images import write_image
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.datasets.synthetic.faces import Person
 from faceland_bench.formats.array_files import write_npz
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Rows, Submission
 from faceland_bench.protocol.benchmark import Benchmark
 
 FACE = np.array([[-30, -20], [30, -20], [0, 15], [-22, 40], [22, 40]], float)
+OWN_DATA = '[test]\nmanifest="manifest.csv"\n'
+
+
+def put(path: Path, text: str) -> Path:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
 
 
 def shapes(count: int, seed: int = 0, points: int = 5) -> tuple[np.ndarray, np.ndarray]:
@@ -32,15 +41,44 @@ def embeddings(subjects: np.ndarray, noise: float, seed: int, size: int = 256) -
     return centres[subjects] + scale * random.standard_normal((len(subjects), size), np.float32)
 
 
-def flat_set(folder: Path, count: int, points: int = 5, prefix: str = "") -> tuple[Path, Path]:
+def flat_set(
+    folder: Path, count: int, points: int = 5, prefix: str = "", frames: int = 500
+) -> tuple[Path, Path]:
     """A truth file and one model's predictions, in different orders."""
     truth, predicted = shapes(count, points=points)
-    ids = pl.Series("id", [f"{prefix}s{i // 500:04}/f{i:07}" for i in range(count)])
+    ids = pl.Series("id", [f"{prefix}s{i // frames:04}/f{i:07}" for i in range(count)])
     table = pl.DataFrame([ids]).with_columns(subject=pl.col("id").str.head(-9))
     order = np.random.default_rng(2).permutation(count)
     path = Manifest.of(table, truth).write(folder)
     write_json(folder / "preds.json", Submission({None: Rows(ids.gather(order), predicted[order])}))
     return path, folder / "preds.json"
+
+
+def gallery_set(
+    folder: Path, gallery: int, probes: int, noise: float, size: int
+) -> tuple[list[str], np.ndarray, Path]:
+    """A manifest, `e.npz` and a protocol. Returns the ids, the embeddings and the protocol."""
+    subjects = np.arange(gallery + probes) % gallery
+    ids = [f"image-{number:07}" for number in range(len(subjects))]
+    table = {"id": ids, "subject": subjects.astype(str)}
+    Manifest.of(pl.DataFrame(table | {"modality": ["vis"] * gallery + ["nir"] * probes})).write(
+        folder
+    )
+    vectors = embeddings(subjects, noise, 0, size)
+    np.savez(folder / "e.npz", ids=ids, embeddings=vectors)
+    text = f'task="recognition"\n{OWN_DATA}[gallery]\nwhere={{modality="visible"}}'
+    return ids, vectors, put(folder / "p.toml", text)
+
+
+def image_tree(folder: Path, count: int) -> None:
+    """Drawn faces, 20 a subject, each with its points in a text file."""
+    for number in range(count // 20):
+        person = Person(1000 + number)
+        for modality, frame in product(("visible", "thermal"), range(10)):
+            image, points = person.photograph(modality, "5")
+            stem = folder / f"s{number:04}/{modality}_{frame}"
+            write_image(f"{stem}.png", (51_000 + 1200 * image).astype(np.uint16))
+            np.savetxt(f"{stem}.txt", points, "%.2f")
 
 
 def arl_manifest(folder: Path) -> Manifest:

@@ -1,13 +1,13 @@
 """The entrants against plain eager float32 torch: python benchmarks/models.py [CASE...]."""
 
-import sys
 import tempfile
 from pathlib import Path
 
 import numpy as np
 import torch
-from timing import best, process, run, show
+from timing import FBENCH, best, process, run, show
 from torch import nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from faceland_baselines import devices
 from faceland_baselines.landmarks import menpo_worker
@@ -89,13 +89,23 @@ def _warm_best(calls: dict, repeats: int = 3) -> dict[str, float]:
     return best(calls, repeats)
 
 
+def _floor(call):
+    """As many multiplications as `call` makes, done as large matrix products."""
+    with FlopCounterMode(display=False) as counter:
+        call()
+    square = torch.rand(2048, 2048, device=DEVICE)
+    count = round(counter.get_total_flops() / (2 * 2048**3))
+    return lambda: [square @ square for _ in range(count)][-1][0, 0].item()
+
+
 def dan() -> None:
     plain, (entrant, step) = _plain_dan(), _stepper("dan", "demo-landmarks")
     steps = {"dan": step, "plain": _plain_step(plain, 112, torch.optim.RMSprop)}
+    steps["floor"] = _floor(steps["plain"])
     steps |= {
         name: _stepper(name, "demo-landmarks")[1] for name in ("siamese", "llr", "lkr", "rpt")
     }
-    show(f"A full-width training step of {BATCH}", _warm_best(steps, 2))
+    show(f"A full-width training step of {BATCH}", _warm_best(steps))
     entrant.network = entrant.objective.decoupled()
     own = _stepper("faceland", "demo-landmarks", trunk="")[0]
     calls = {
@@ -103,17 +113,17 @@ def dan() -> None:
         "plain": _plain_inference(plain, 112),
         "faceland": _inference(own),
     }
+    calls["floor"] = _floor(calls["plain"])
     show(f"Inference on {BATCH} crops", _warm_best(calls, 5))
 
 
 def lightcnn() -> None:
     plain, (entrant, step) = _plain_lightcnn(), _stepper("softmax", "demo-recognition")
-    steps = _warm_best({"softmax": step, "plain": _plain_step(plain, 128, torch.optim.SGD)})
+    calls = {"softmax": step, "plain": _plain_step(plain, 128, torch.optim.SGD)}
+    steps = _warm_best(calls | {"floor": _floor(calls["plain"])})
     show(f"A LightCNN-9 training step of {BATCH}", steps)
-    show(
-        f"Embedding {BATCH} crops",
-        _warm_best({"softmax": _inference(entrant), "plain": _plain_inference(plain, 128)}),
-    )
+    calls = {"softmax": _inference(entrant), "plain": _plain_inference(plain, 128)}
+    show(f"Embedding {BATCH} crops", _warm_best(calls | {"floor": _floor(calls["plain"])}))
 
     def terms(*names):
         objective = Supervised(entrant.network, torch.randn(357, 256), names, entrant.settings).to(
@@ -176,7 +186,7 @@ def aam() -> None:
 
 
 def memory() -> None:
-    """Protocol 2's 31,000 training frames, as links to one 640 × 480 16-bit image."""
+    """32,000 thermal frames, about Protocol 2's, as links to one 640 × 480 16-bit image."""
     import inputs
     import polars as pl
 
@@ -184,39 +194,26 @@ def memory() -> None:
     from faceland_bench.datasets.manifest import Manifest
 
     with tempfile.TemporaryDirectory() as name:
-        folder, count = Path(name), 32_000
+        folder, count = Path(name), 34_500
         write_image(
             folder / "a.tif", np.random.default_rng(0).integers(0, 9999, (480, 640), np.uint16)
         )
+        kinds = ["thermal"] * (count - 2500) + ["visible"] * 2500
         index = pl.int_range(count, eager=True)
         table = (
             pl.DataFrame({"id": index, "subject": index % 100})
             .cast(pl.String)
-            .with_columns(path=pl.lit("a.tif"))
+            .with_columns(path=pl.lit("a.tif"), modality=pl.Series(kinds))
         )
         Manifest.of(table, inputs.shapes(count)[0], folder=folder).write(folder)
         (folder / "p.toml").write_text(
-            'task="landmarks"\n[test]\nmanifest="manifest.csv"\n[box]\njitter=0.2\n[split]\nrule="random"\ntrain=99\ntest=1'
+            f'task="landmarks"\n{inputs.OWN_DATA}where={{modality="thermal"}}\n[box]\njitter=0.2\n'
+            '[auxiliary]\nwhere={modality="visible"}\n[split]\nrule="random"\ntrain=99\ntest=1'
         )
-        for preset, batch in (("cpu", 32), ("paper", 32), ("paper", 128)):
-            options = [f"--preset={preset}", "--set=steps=2", f"--set=batch={batch}"]
-            seconds, peak = process(
-                [
-                    sys.executable,
-                    "-m",
-                    "faceland_bench",
-                    "run",
-                    "dan",
-                    "-p",
-                    folder / "p.toml",
-                    "-o",
-                    folder,
-                    *options,
-                ]
-            )
-            print(
-                f"ARL-size training, {preset} preset, batch {batch}: {peak:.0f} MB, {seconds:.0f} s"
-            )
+        for entrant, preset in (("dan", "cpu"), ("dan", "paper"), ("lkr", "paper")):
+            line = f"run {entrant} -p {folder}/p.toml -o {folder} --preset {preset} --set steps=2"
+            seconds, peak = process([*FBENCH, *line.split()])
+            print(f"ARL-size training, {entrant}, {preset} preset: {peak:.0f} MB, {seconds:.0f} s")
 
 
 if __name__ == "__main__":

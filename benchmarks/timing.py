@@ -1,9 +1,11 @@
 """Timing helpers. Every ratio comes from contenders timed in turn within one run."""
 
+import contextlib
 import os
 import platform
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable, Sequence
 
@@ -57,8 +59,29 @@ def show(title: str, times: dict[str, float], memory: dict[str, float] | None = 
         print(f"  {name:42}{seconds:9.4f} s{seconds / first:7.2f}x{peak}", flush=True)
 
 
+def markdown(title: str, sizes: Sequence[int], rows: dict[str, list[str]]) -> None:
+    print(f"\n| {title} | " + " | ".join(f"{size:,}" for size in sizes) + " |")
+    print("|---|" + "--:|" * len(sizes))
+    for name, cells in rows.items():
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+
+
+def growth(
+    title: str, sizes: Sequence[int], commands: Callable[[int], dict], repeats: int = 2
+) -> None:
+    """Seconds and peak MB of the same commands, run in order, at each size."""
+    columns = [processes(commands(size), repeats) for size in sizes]
+    rows = {
+        name: [f"{times[name]:.1f} s, {memory[name]:,.0f} MB" for times, memory in columns]
+        for name in columns[0][0]
+    }
+    markdown(title, sizes, rows)
+
+
 def run(cases: dict[str, Callable[[], None]]) -> None:
-    """Run the cases named on the command line, or all."""
+    """Run the cases named on the command line, or all, in a scratch folder."""
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
-    for name in sys.argv[1:] or cases:
-        cases[name]()
+    with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+        os.environ["FBENCH_HOME"] = os.path.join(scratch, "home")
+        for name in sys.argv[1:] or cases:
+            cases[name]()

@@ -1,4 +1,7 @@
 import pickle
+import time
+import warnings
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from pathlib import Path
 
@@ -287,3 +290,12 @@ def test_a_fold_survives_pickling_for_spawned_workers():
 def test_ids_are_found_in_a_table_of_any_order():
     index = IdIndex(pl.DataFrame({"id": ["b", "A", "c", "a"]}))
     assert index.rows(pl.Series(["a", "c", "A", "z"])).tolist() == [3, 2, 1, -1]
+
+
+def test_decoding_in_threads_leaves_warnings_on(demo, monkeypatch):
+    opened = images.Image.open
+    monkeypatch.setattr(images.Image, "open", lambda file: time.sleep(0.001) or opened(file))
+    paths, before = demo.manifest.paths(np.arange(8)), list(warnings.filters)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(images.read_image, paths))
+    assert warnings.filters == before

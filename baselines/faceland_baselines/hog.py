@@ -18,13 +18,15 @@ def dense_hog(image: Pixels, cell: int = 8, bins: int = 9, signed: bool = False)
     place = angle.ravel() * np.float32(bins / np.pi / (1 + signed))
     lower = place.astype(np.intp)
     upper_share = magnitude.ravel() * (place - lower)
-    votes = np.zeros((bins, image.size), np.float32)
-    pixels = np.arange(image.size)
-    votes[lower % bins, pixels] = magnitude.ravel() - upper_share
-    votes[(lower + 1) % bins, pixels] = upper_share
+    cells = np.zeros((bins, *image.shape), np.float32)
+    starts, pixels = np.arange(2 * bins + 3) % bins * image.size, np.arange(image.size)
+    cells.put(starts.take(lower, mode="clip") + pixels, magnitude.ravel() - upper_share)
+    cells.put(starts[1:].take(lower, mode="clip") + pixels, upper_share)
     window = np.bartlett(2 * (cell * 3 // 4) + 3)[1:-1].astype(np.float32)
     window /= window.sum()
-    cells = np.stack([cv2.sepFilter2D(v.reshape(image.shape), -1, window, window) for v in votes])
+    for plane in cells:
+        plane[:] = cv2.sepFilter2D(plane, -1, window, window)
     energy = cv2.blur(np.einsum("bij,bij->ij", cells, cells), (cell + 1, cell + 1))
     norms = np.sqrt(np.maximum(energy, 0) + 1e-3 * energy.mean() + 1e-20)
-    return np.asarray(cells / norms, np.float32)
+    cells /= norms
+    return cells

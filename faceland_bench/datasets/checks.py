@@ -2,12 +2,12 @@
 
 import hashlib
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
+from faceland_bench import threads
 from faceland_bench.datasets.images import read_image
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
@@ -41,17 +41,18 @@ def check_manifest(manifest: Manifest) -> Findings:
     if "modality" in table.columns:
         counts |= dict(table["modality"].value_counts().sort("modality").iter_rows())
     unreadable, outside, copies = [], [], defaultdict(list)
-    with ThreadPoolExecutor() as pool:
-        for row, found in zip(rows.tolist(), pool.map(_inspect, manifest.paths(rows)), strict=True):
-            if isinstance(found, str):
-                unreadable.append(found.rstrip("."))
-                continue
-            copies[found[0]].append(row)
-            if (
-                points is not None
-                and ((points[row] < -0.5) | (points[row] > np.array(found[1]) - 0.5)).any()
-            ):
-                outside.append(manifest.ids[row])
+    for row, found in zip(
+        rows.tolist(), threads.mapped(_inspect, manifest.paths(rows)), strict=True
+    ):
+        if isinstance(found, str):
+            unreadable.append(found.rstrip("."))
+            continue
+        copies[found[0]].append(row)
+        if (
+            points is not None
+            and ((points[row] < -0.5) | (points[row] > np.array(found[1]) - 0.5)).any()
+        ):
+            outside.append(manifest.ids[row])
     shared = [
         " = ".join(manifest.ids.gather(same[:3]))
         for same in copies.values()

@@ -4,6 +4,7 @@ Maps are 2×3 matrices from crop pixels to image pixels, with integers at pixel 
 """
 
 import io
+import threading
 import warnings
 from contextlib import suppress
 from pathlib import Path
@@ -21,6 +22,7 @@ from faceland_bench.metrics.arrays import Floats, numeric
 
 Pixels = NDArray[np.float32]
 MAX_PIXELS = 100_000_000
+_FILTERS = threading.Lock()  # two threads in catch_warnings can leave every warning silenced
 
 
 def read_image(path: files.PathLike, colour: bool = False) -> NDArray[Any]:
@@ -47,7 +49,8 @@ def _decoded(path: files.PathLike, colour: bool) -> NDArray[Any]:
     data = files.read_bytes(path)
     try:
         # Pillow reads the size from the header alone; OpenCV decodes more depths.
-        with suppress(OSError, ValueError, SyntaxError), warnings.catch_warnings(action="ignore"):
+        quiet = warnings.catch_warnings(action="ignore")
+        with _FILTERS, quiet, suppress(OSError, ValueError, SyntaxError):
             width, height = Image.open(io.BytesIO(data)).size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError

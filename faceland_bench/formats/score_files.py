@@ -1,5 +1,6 @@
 """Scores that carry their own labels: bob's files, and pyeer's separate lists."""
 
+import codecs
 import re
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,7 +17,7 @@ from faceland_bench.metrics.arrays import numeric
 
 _BOB_CSV = ("probe_subject_id", "bio_ref_subject_id", "score")
 _PROBE_KEYS = ("probe_template_id", "probe_key", "probe_reference_id", "key")
-_FIELD = r"[^\s,;]+"
+_SEPARATORS = ",;\t\r\xa0"  # besides the space
 
 
 @dataclass(frozen=True)
@@ -29,17 +30,22 @@ class ScoreList:
 
 def _fields(path: Path) -> pl.DataFrame:
     """The `fields` and `line` number of each line that is neither empty nor a # comment."""
-    text = files.read_text(path)
-    lines = pl.DataFrame(
-        {"text": pl.Series([text]).str.extract_all(r"[^\r\n]*(?:\r\n|\r|\n|$)")[0]}
-    )
-    lines = lines.with_row_index("line", 1).filter(pl.col("text").str.contains(r"^\s*[^#\s,;]"))
-    if lines.is_empty():
+    data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    if not data.isascii():
+        files.decode(data, path)
+    text = pl.col("text")
+    lines = pl.scan_lines(data if b"\n" in data else data.replace(b"\r", b"\n"), name="text")
+    lines = lines.with_row_index("line", 1).filter(text.str.contains(r"^\s*[^#\s,;]"))
+    first = lines.head(1).collect(engine="streaming")["text"]
+    if first.is_empty():
         raise BenchError(f"{path}: holds no scores.")
-    if re.search(r"[ \t;]", lines["text"][0].strip().replace(", ", ",")):
+    if b"," in data and re.search(r"[ \t;]", first[0].strip().replace(", ", ",")):
         # With another separator at work, a comma between digits is a decimal mark.
-        lines = lines.with_columns(pl.col("text").str.replace(r"(\d),(\d[\deE+-]*\s*)$", "$1.$2"))
-    return lines.select("line", fields=pl.col("text").str.extract_all(_FIELD))
+        text = text.str.replace(r"(\d),(\d[\deE+-]*\s*)$", "$1.$2")
+    if others := [mark for mark in _SEPARATORS if mark.encode() in data]:
+        text = text.str.replace_many(others, [" "] * len(others))
+    fields = text.str.split(" ").list.filter(pl.element() != "")
+    return lines.select("line", fields=fields).collect(engine="streaming")
 
 
 def _numbers(path: Path, lines: pl.DataFrame, field: int) -> NDArray[np.float64]:
@@ -85,8 +91,7 @@ def read_separate(genuine: Path, impostors: Path) -> ScoreList:
 
 def read_labelled(path: Path) -> ScoreList:
     """bob's CSV, or its 2-, 4- or 5-column text."""
-    head = files.read_bytes(path)[: 1 << 14].lower()
-    if re.search(rb"probe.subject.id", head):
+    if re.search(rb"(?i)probe.subject.id", files.read_bytes(path)[: 1 << 14]):
         return _read_bob_csv(path)
     if path.suffix.lower() in (".json", ".jsonl", ".npz", ".mat", ".npy", ".xml"):
         raise BenchError(f"{path}: carries no labels of its own. Add --protocol or --truth.")

@@ -15,7 +15,7 @@ from faceland_bench.metrics.arrays import Floats, Ints, numeric, shared_codes
 from faceland_bench.metrics.roc import OperatingPoint, Roc
 from faceland_bench.metrics.screening import Screen
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix
-from faceland_bench.metrics.trials import NO_MATE, ListTrials, MatrixTrials, Trials
+from faceland_bench.metrics.trials import NO_MATE, MatrixTrials, SeparateTrials, Trials
 
 
 def within_rank(ranks: Ints, k: int) -> NDArray[np.bool_]:
@@ -99,7 +99,5 @@ def match_scores(
 
 def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = False) -> Match:
     """Verification from plain lists of scores, every pair counting as independent."""
-    same, other = numeric(genuine, "scores").ravel(), numeric(impostors, "scores").ravel()
-    scores = np.concatenate([same, other], dtype=np.float64) * (-1 if distances else 1)
-    probe = np.arange(len(scores))
-    return Match(ListTrials(scores, probe, np.where(probe < len(same), probe, -1)))
+    sides = (numeric(s, "scores").ravel().astype(np.float64) for s in (genuine, impostors))
+    return Match(SeparateTrials(*(-side if distances else side for side in sides)))

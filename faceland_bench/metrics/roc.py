@@ -60,7 +60,7 @@ class Roc:
         for chunk in chunks:
             impostors += chunk.size - int(np.count_nonzero(np.isnan(chunk)))
             if rising.size:
-                top = chunk[chunk >= rising[0]]
+                top = chunk.compress(chunk >= rising[0])  # quicker than a mask where many pass
                 top.sort()
                 reached += len(top) - np.searchsorted(top, rising, "left")
                 exceeded += len(top) - np.searchsorted(top, rising, "right")

@@ -128,6 +128,12 @@ class MatrixTrials:
         return _ranks(self.best_per_probe(self.genuine), self._rivals, self.mates)
 
 
+def _require_both(genuine: int, impostors: int) -> None:
+    if not (genuine and impostors):
+        absent = "impostor" if genuine else "genuine"
+        raise BenchError(f"there are no {absent} scores; both kinds are needed.")
+
+
 @dataclass
 class ListTrials:
     """Pairs listed one by one, each with its probe's and its reference's subject."""
@@ -140,9 +146,7 @@ class ListTrials:
 
     def __post_init__(self) -> None:
         self.pairs, self._same = len(self.scores), self.probe == self.reference
-        if self._same.all() or not self._same.any():
-            absent = "impostor" if self._same.any() else "genuine"
-            raise BenchError(f"there are no {absent} scores; both kinds are needed.")
+        _require_both(self._same.sum(), (~self._same).sum())
 
     @property
     def genuine(self) -> Floats:
@@ -178,3 +182,22 @@ class ListTrials:
         rival_of = np.unique(images[ahead] * subjects + self.reference[ahead]) // subjects
         rivals = np.bincount(rival_of, minlength=len(best))
         return _ranks(best, rivals, np.bincount(images[self._same], minlength=len(best)))
+
+
+class SeparateTrials:
+    """Genuine and impostor scores that name nobody, so that each pair is its own subject."""
+
+    def __init__(self, genuine: Floats, impostors: Floats) -> None:
+        _require_both(len(genuine), len(impostors))
+        self.genuine, self._impostors = genuine, impostors
+        self.pairs = len(genuine) + len(impostors)
+        self.genuine_subjects, self.probe_subjects = np.arange(len(genuine)), np.empty(0, np.intp)
+
+    def impostors(self) -> Iterator[Floats]:
+        return (self._impostors[part] for part in row_blocks(len(self._impostors), 1))
+
+    def subjects_at(self, positions: Ints) -> tuple[Ints, Ints]:
+        return len(self.genuine) + positions, np.full(len(positions), -1)
+
+    def ranks(self) -> Ints:
+        return np.empty(0, np.intp)

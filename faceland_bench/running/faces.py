@@ -1,13 +1,13 @@
 """What an entrant is handed. At test time: shuffled images and boxes, with no ids or paths."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
+from faceland_bench import threads
 from faceland_bench.datasets import images
 from faceland_bench.datasets.alignment import alignment_maps
 from faceland_bench.metrics.arrays import Floats, Ints
@@ -65,9 +65,7 @@ class Faces:
             crop = images.warp(image, used[index], size)
             crops[index] = prepare(crop, image) if prepare else images.standardised(crop)
 
-        with ThreadPoolExecutor(4) as pool:
-            for start in range(0, len(self), 1024):
-                list(pool.map(fill, range(start, min(start + 1024, len(self)))))
+        list(threads.mapped(fill, range(len(self))))
         return crops, used
 
     def squared(self) -> Self:

@@ -9,23 +9,18 @@ import polars as pl
 from faceland_bench import __version__, files
 from faceland_bench.errors import located
 from faceland_bench.formats import score_files
-from faceland_bench.metrics.trials import ListTrials
+from faceland_bench.metrics.trials import ListTrials, SeparateTrials, Trials
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.recognition import score_recognition
 from faceland_bench.scoring.result import Provenance, Result
 from faceland_bench.scoring.scorer import Options, default_name, diagnose_order
 
 
-def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int, str]:
+def _trials(listed: score_files.ScoreList, sign: float) -> tuple[Trials, int, str]:
     """The trials in an order that is free of the file's, their subjects, and a label hash."""
     if listed.pairs is None:
-        order = np.lexsort((listed.scores, ~listed.genuine))
-        genuine = int(listed.genuine.sum())
-        probe = np.arange(len(order))
-        trials = ListTrials(
-            sign * listed.scores[order], probe, np.where(probe < genuine, probe, -1)
-        )
-        return trials, len(order), f"{genuine}+{len(order) - genuine}"
+        same, other = (np.sort(sign * listed.scores[s]) for s in (listed.genuine, ~listed.genuine))
+        return SeparateTrials(same, other), len(listed.scores), f"{len(same)}+{len(other)}"
     pairs = listed.pairs.with_columns(score=sign * listed.scores)
     pairs = pairs.sort(sorted(pairs.columns))
     names = pl.Enum(pl.concat([pairs["probe"], pairs["reference"]]).unique().sort())
@@ -53,7 +48,7 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[ListTrials, int
 
 def score_lists(
     path: files.PathLike, impostors: files.PathLike | None, options: Options
-) -> tuple[Result, ListTrials]:
+) -> tuple[Result, Trials]:
     if impostors is None:
         listed = score_files.read_labelled(Path(path))
     else:
@@ -69,7 +64,7 @@ def score_lists(
     if listed.pairs is None:
         scored.notes.append("The scores name no subjects, so pairs count as independent.")
         unranked = "its scores name no subjects, so they cannot be paired with another entry's"
-    elif trials.probe_images is None:
+    elif trials.probe_subjects.size == 0:
         scored.notes.append(
             "Not every probe is named and meets the same gallery, so ranks are left out."
         )

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from faceland_baselines.hog import dense_hog
 from faceland_baselines.limits import NonNegative
 from faceland_baselines.recognition.floors import domain_means
+from faceland_bench import threads
 from faceland_bench.datasets.images import Pixels, resampled
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.array_files import load_npz
@@ -72,8 +73,11 @@ class FacelandId(Entrant):
     def _registered(self, crops: Pixels, domains: NDArray[Any], templates: Pixels) -> Pixels:
         if not self.settings.rounds:
             return crops
-        pairs = zip(crops, domains, strict=True)
-        return np.array([resampled(crop, _registration(templates[d], crop)) for crop, d in pairs])
+
+        def register(row: int) -> Pixels:
+            return resampled(crops[row], _registration(templates[domains[row]], crops[row]))
+
+        return np.array(list(threads.mapped(register, range(len(crops)))))
 
     def _describe(self, crop: Pixels) -> Pixels:
         s = self.settings
@@ -84,7 +88,7 @@ class FacelandId(Entrant):
         return np.concatenate([gradients.ravel(), s.tones * 0.3 * band[1::3, 1::3].ravel()])
 
     def _features(self, crops: Pixels) -> Pixels:
-        return np.array([self._describe(crop) for crop in crops])
+        return np.array(list(threads.mapped(self._describe, crops)))
 
     def fit(self, training: Training) -> None:
         s, faces = self.settings, training.faces

@@ -8,6 +8,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 
 from faceland_baselines.hog import dense_hog
+from faceland_bench import threads
 from faceland_bench.datasets.images import Pixels
 from faceland_bench.formats.array_files import load_npy
 from faceland_bench.running import Entrant, Faces, Settings, Training
@@ -44,7 +45,7 @@ class RawPixels(Entrant):
         size, rows = self.settings.size, list[Pixels]()
         for some in faces.batches(512):
             crops, _ = some.crops(size, some.aligned("lightcnn-128", size))
-            rows += map(self.describe, crops)
+            rows += threads.mapped(self.describe, crops)
         return np.array(rows)
 
     def fit(self, training: Training) -> None:
