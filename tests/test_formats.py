@@ -274,3 +274,21 @@ def test_score_files_agree(matching):
     assert values_of(fb.score(lists[0], impostors=lists[1])) == approx(plain)
     with pytest.raises(BenchError, match="decimal comma"):
         fb.score(write("commas.txt", "0,95\n0,8\n"), impostors=lists[1])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "1 0.5\n\n-1 0.25\n-1 0.75\n",
+        "\n1\t0,5\r\n-1\t0,25\r\n-1\t0,75",
+        "My scores\n\nScore;note;Label\n0,5;a;1\n0,25;;0\n;;\n0,75;b;0\n",
+    ],
+)
+def test_labelled_scores_as_people_save_them(text):
+    result = fb.score(write("scores.csv", text))
+    assert (result.counts["genuine"], result.counts["impostors"], result["roc_auc"]) == (1, 2, 50)
+
+
+def test_a_bad_score_is_named_by_its_line():
+    with pytest.raises(fb.BenchError, match="line 5: expected a number, found 'x'"):
+        fb.score(write("scores.txt", "\n# title\n1 0.5\n\n-1 x\n"))

@@ -31,10 +31,19 @@ class ScoreList:
 def _fields(path: Path) -> pl.DataFrame:
     """The `fields` and `line` number of each line that is neither empty nor a # comment."""
     data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    if b"\x1f" in data:
+        raise BenchError(f"{path}: holds control characters. Is it a binary file?")
     if not data.isascii():
         files.decode(data, path)
     text = pl.col("text")
-    lines = pl.scan_lines(data if b"\n" in data else data.replace(b"\r", b"\n"), name="text")
+    lines = pl.scan_csv(
+        data if b"\n" in data else data.replace(b"\r", b"\n"),
+        has_header=False,
+        separator="\x1f",  # so that each line is one cell
+        quote_char=None,
+        schema={"text": pl.String},
+        raise_if_empty=False,
+    )
     lines = lines.with_row_index("line", 1).filter(text.str.contains(r"^\s*[^#\s,;]"))
     first = lines.head(1).collect(engine="streaming")["text"]
     if first.is_empty():
@@ -91,19 +100,25 @@ def read_separate(genuine: Path, impostors: Path) -> ScoreList:
 
 def read_labelled(path: Path) -> ScoreList:
     """bob's CSV, or its 2-, 4- or 5-column text."""
-    if re.search(rb"(?i)probe.subject.id", files.read_bytes(path)[: 1 << 14]):
+    head = files.read_bytes(path)[: 1 << 14].lower()
+    if re.search(rb"probe.subject.id", head):
         return _read_bob_csv(path)
     if path.suffix.lower() in (".json", ".jsonl", ".npz", ".mat", ".npy", ".xml"):
         raise BenchError(f"{path}: carries no labels of its own. Add --protocol or --truth.")
+    if any(
+        {b"label", b"score"} <= {cell.strip(b' "') for cell in re.split(rb"[,;\t|]", line)}
+        for line in head.removeprefix(codecs.BOM_UTF8).splitlines()
+    ):
+        table = open_table(path, {"label", "score"}.issubset, "label, score")
+        return _by_label(
+            path, *table.read({}, [table.place("label"), table.place("score")]).numbers.T
+        )
     lines = _fields(path)
     if str(lines["fields"][0][-1]).strip('"').lower() == "score" and len(lines) > 1:
         lines = lines[1:]
     width, scores = _width(path, lines), _numbers(path, lines, -1)
     if width == 2:
-        labels = _numbers(path, lines, 0)
-        if not set(np.unique(labels)) <= {-1, 1} and not set(np.unique(labels)) <= {0, 1}:
-            raise BenchError(f"{path}: in two columns the first is 1 (genuine) or -1 (impostor).")
-        return ScoreList(scores, labels == 1)
+        return _by_label(path, _numbers(path, lines, 0), scores)
     if width not in (4, 5):
         raise BenchError(
             f"{path}: expected 2, 4 or 5 columns, found {width}. For a list of genuine scores add "
@@ -111,6 +126,14 @@ def read_labelled(path: Path) -> ScoreList:
         )
     field = pl.col("fields").list.get
     return _paired(scores, lines.select(reference=field(0), probe=field(-3), image=field(-2)))
+
+
+def _by_label(path: Path, labels: NDArray[np.float64], scores: NDArray[np.float64]) -> ScoreList:
+    if not set(np.unique(labels)) <= {-1, 1} and not set(np.unique(labels)) <= {0, 1}:
+        raise BenchError(
+            f"{path}: a label, or the first of two columns, is 1 (genuine) or -1 (impostor)."
+        )
+    return ScoreList(scores, labels == 1)
 
 
 def _read_bob_csv(path: Path) -> ScoreList:
