@@ -58,10 +58,8 @@ def _plain_lightcnn() -> nn.Module:
 
 
 def _plain_step(network: nn.Module, size: int, kind):
-    optimiser, crops = (
-        kind(network.parameters(), 1e-4),
-        torch.rand(BATCH, 1, size, size, device=DEVICE),
-    )
+    optimiser = kind(network.parameters(), 1e-4)
+    crops = torch.rand(BATCH, 1, size, size, device=DEVICE)
 
     def step():
         optimiser.zero_grad()

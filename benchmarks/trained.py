@@ -86,10 +86,8 @@ def main(protocol: str, run: str) -> None:
     for name, folds in errors.items():
         print(f"{name:22} NME {100 * np.mean([fold.mean() for fold in folds]):.3f}")
     if expected[0].size:
-        guessed, actual = (
-            np.concatenate(expected).ravel(),
-            np.concatenate(errors["plain float32"]).ravel(),
-        )
+        guessed = np.concatenate(expected).ravel()
+        actual = np.concatenate(errors["plain float32"]).ravel()
         fifths = [
             f"{100 * part.mean():.2f}" for part in np.array_split(actual[guessed.argsort()], 5)
         ]

@@ -52,10 +52,8 @@ def test_spiga(real):
 
 def test_casia_counts_and_a_scikit_learn_oracle(real):
     manifest = fb.import_dataset("casia-nir-vis", real / "casia", "casia").manifest
-    benchmark, vectors = (
-        Benchmark("casia-nir-vis", "casia"),
-        inputs.embeddings(manifest.subject_codes, 1.0, 0, 64),
-    )
+    benchmark = Benchmark("casia-nir-vis", "casia")
+    vectors = inputs.embeddings(manifest.subject_codes, 1.0, 0, 64)
     flattened = "NIR/" + manifest.ids.str.replace_all("/", "_") + ".jpg"
     result = fb.score((flattened, vectors), "casia-nir-vis", data="casia")
     assert result.protocol == "casia-nir-vis" and result.counts["subjects"] == 715
@@ -216,10 +214,8 @@ def test_puj_and_london(real):
     assert set(sensors.test(3).column("camera").filter(sensors.test(3).in_gallery)) == {"T360"}
     assert fb.run("mean-shape", "puj-landmarks", "runs", data="data")["nme"] == approx(12, abs=1.5)
     for stored in (ROOT / "results/puj-landmarks").glob("*/preds.json"):
-        again, kept = (
-            fb.score(stored, "puj-landmarks", data="data"),
-            fb.Result.load(stored.with_name("result.json")),
-        )
+        again = fb.score(stored, "puj-landmarks", data="data")
+        kept = fb.Result.load(stored.with_name("result.json"))
         assert (again.signature, again["nme"]) == (kept.signature, approx(kept["nme"]))
 
 

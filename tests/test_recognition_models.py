@@ -62,10 +62,8 @@ def test_max_feature_map_and_its_gradient():
 
 def test_the_variational_term_is_the_nuclear_norm():
     weights = torch.randn(16, 40, requires_grad=True)
-    ours, theirs = (
-        losses.trace_norm(weights, *losses.gamma(weights, 1e-8)),
-        torch.linalg.matrix_norm(weights, "nuc"),
-    )
+    ours = losses.trace_norm(weights, *losses.gamma(weights, 1e-8))
+    theirs = torch.linalg.matrix_norm(weights, "nuc")
     assert ours.item() == approx(theirs.item(), rel=1e-5)
     assert torch.allclose(
         *(torch.autograd.grad(value, weights)[0] for value in (ours, theirs)), atol=1e-5
@@ -81,11 +79,9 @@ def test_the_variational_term_is_the_nuclear_norm():
 @pytest.mark.parametrize("seed", range(5))
 def test_mined_triplets_are_those_of_eq_15(seed):
     torch.manual_seed(seed)
-    features, labels, domains = (
-        torch.randn(14, 3).double(),
-        torch.randint(4, (14,)),
-        torch.rand(14) < 0.5,
-    )
+    features = torch.randn(14, 3).double()
+    labels = torch.randint(4, (14,))
+    domains = torch.rand(14) < 0.5
     unit, expected = (features / features.norm(dim=1, keepdim=True)).numpy(), {}
     for a, p, n in product(range(14), repeat=3):
         near, far = np.sum((unit[a] - unit[p]) ** 2), np.sum((unit[a] - unit[n]) ** 2)

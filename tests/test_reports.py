@@ -184,6 +184,15 @@ def test_the_latex_compiles(site):
     assert done.returncode == 0, done.stdout[-1500:]
 
 
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_wide_table_fits_the_page(site):
+    [table] = site.glob("tables/demo-landmarks-*-protocol-data-only.tex")
+    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
+    write("a.tex", head + "\n" + table.read_text() + r"\end{document}")
+    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], capture_output=True)
+    assert done.returncode == 0 and b"Overfull" not in done.stdout
+
+
 @pytest.mark.parametrize("like", published.names())
 def test_published_tables_digit_for_digit(like, real, fbench):
     paper = real.parent / "papers" / f"{like.partition(':')[0]}.txt"

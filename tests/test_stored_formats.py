@@ -32,10 +32,8 @@ def test_results_open_whole_and_verify(name):
 
 
 def test_scoring_again_gives_the_stored_result():
-    stored, again = (
-        fb.Result.load(STORED / "result.json"),
-        fb.score(STORED / "preds.json", truth=STORED),
-    )
+    stored = fb.Result.load(STORED / "result.json")
+    again = fb.score(STORED / "preds.json", truth=STORED)
     assert again.signature == stored.signature and values_of(again) == approx(values_of(stored))
 
 

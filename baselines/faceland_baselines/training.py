@@ -90,12 +90,10 @@ class Trainer:
     def __init__(
         self, objective: Objective, batches: Batches, recipe: Recipe, context: Context
     ) -> None:
-        self.objective, self.batches, self.recipe, self.context = (
-            objective,
-            batches,
-            recipe,
-            context,
-        )
+        self.objective = objective
+        self.batches = batches
+        self.recipe = recipe
+        self.context = context
         self.device = torch.device(context.device)
         devices.channels_last(objective.to(self.device)).train()
         torch.backends.cudnn.benchmark = True

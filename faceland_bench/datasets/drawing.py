@@ -39,10 +39,8 @@ def tile(
     box = images.frame(image)
     centre, half = (box[:2] + box[2:]) / 2, max(image.shape) / 2
     if truth is not None and np.isfinite(truth).all() and np.ptp(truth, axis=0).any():
-        centre, half = (
-            truth.mean(axis=0),
-            np.ptp(truth, axis=0).max() * (1.4 if len(truth) <= 5 else 0.75),
-        )
+        centre = truth.mean(axis=0)
+        half = np.ptp(truth, axis=0).max() * (1.4 if len(truth) <= 5 else 0.75)
     to_image = images.box_maps(np.r_[centre - half, centre + half], TILE)
     picture = _canvas(images.warp(image, to_image, TILE))
     for points, colour in ((truth, BLUE), (predicted, ORANGE)):

@@ -50,11 +50,9 @@ class Embedded:
 def view(embedded: Embedded) -> Figure:
     chosen = np.unique(embedded.subjects)[:_SUBJECTS]
     rows = np.isin(embedded.subjects, chosen)
-    points, subjects, gallery = (
-        _components(embedded.vectors[rows], 2),
-        embedded.subjects[rows],
-        embedded.in_gallery[rows],
-    )
+    points = _components(embedded.vectors[rows], 2)
+    subjects = embedded.subjects[rows]
+    gallery = embedded.in_gallery[rows]
     figure = Figure((5.4, 3.9), layout="constrained")
     axes = figure.subplots()
     for subject, colour, marker in zip(chosen, plots.COLOURS, plots.MARKERS, strict=False):

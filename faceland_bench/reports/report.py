@@ -83,11 +83,9 @@ def _worst_faces(scorer: Scorer) -> list[drawing.Picture]:
 def _worst_matches(scorer: Scorer, result: Result) -> list[drawing.Picture]:
     """For the first fold's worst-ranked probes: the probe, its top match, and its true mate."""
     number, subset = next(iter(scorer.subsets.items()))
-    ranks, scores, manifest = (
-        np.array(result.folds[0].samples.ranks),
-        scorer.similarity(number),
-        scorer.manifest,
-    )
+    ranks = np.array(result.folds[0].samples.ranks)
+    scores = scorer.similarity(number)
+    manifest = scorer.manifest
     gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
     tiles: list[drawing.Picture] = []
     for probe in (probe for probe in np.argsort(-ranks)[: _WORST // 2] if ranks[probe] > 1):

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from faceland_bench.errors import unknown
 
 FORMATS = ("table", "csv", "markdown", "latex")
+_PAGE_CHARACTERS = 115  # of a small font, across both columns of a paper
 _LATEX = {
     **{mark: "\\" + mark for mark in "&%$#_{}"},
     **{mark: f"{{{mark}}}" for mark in "[]*`"},
@@ -151,18 +152,21 @@ class Table:
                 + (rf"~\cite{{{cell.cite}}}" if cell.cite else "")
             )
 
+        wide = len(self._text().splitlines()[2]) > _PAGE_CHARACTERS
+        fit = r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%"
         lines = [
-            r"% Needs \usepackage{booktabs}.",
+            r"% Needs \usepackage{booktabs}." + " With graphicx, it shrinks to fit." * wide,
             r"\begin{table*}",
             r"\centering\small",
             rf"\caption{{{latex(self.title)}}}",
+            *[fit] * wide,
             rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in self.numeric)}}}",
             r"\toprule",
             " & ".join(map(latex, self.columns)) + r" \\",
             r"\midrule",
             *(" & ".join(map(show, row)) + r" \\" for row in self.rows),
             r"\bottomrule",
-            r"\end{tabular}",
+            r"\end{tabular}" + "}" * wide,
             *(rf"\par{{\footnotesize\raggedright {latex(note)}\par}}" for note in self.notes),
             r"\end{table*}",
         ]

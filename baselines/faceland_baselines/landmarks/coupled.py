@@ -91,10 +91,8 @@ class Coupled(Objective):
         if transfer is None:  # one batch, so that the shared statistics are those used in training
             first, second = self.thermal.offsets(torch.cat([thermal.crops, visible.crops])).chunk(2)
         else:
-            first, second = (
-                self.thermal.offsets(thermal.crops, kernels),
-                self.visible.offsets(visible.crops),
-            )
+            first = self.thermal.offsets(thermal.crops, kernels)
+            second = self.visible.offsets(visible.crops)
         terms = {
             "thermal": shape_loss(self.thermal.mean_shape + first, thermal),
             "visible": shape_loss(self.visible.mean_shape + second, visible),

@@ -21,10 +21,8 @@ def _clouds(crops: Tensor, cells: int) -> Tensor:
 def bent(batch: Batch, amount: float) -> Batch:
     """A smooth warp that changes the face's proportions, and moves its points to match."""
     count, size, device = len(batch.crops), batch.crops.shape[-1], batch.crops.device
-    waves, phases = (
-        2.5 * torch.randn(count, 2, 4, device=device),
-        4 * uniform(count, 1, 4, device=device),
-    )
+    waves = 2.5 * torch.randn(count, 2, 4, device=device)
+    phases = 4 * uniform(count, 1, 4, device=device)
     heights = amount * uniform(count, 4, 2, device=device)
 
     def displacement(units: Tensor) -> Tensor:

@@ -108,18 +108,14 @@ class _Sampler:
 
         if close:
             linear, centre = similarity(self.template, cache.points[rows])
-            angle, zoom, shift, size = (
-                0.12 * noise(),
-                0.1 * noise(1, 1),
-                0.07 * noise(2, 1),
-                s.fine_size,
-            )
+            angle = 0.12 * noise()
+            zoom = 0.1 * noise(1, 1)
+            shift = 0.07 * noise(2, 1)
+            size = s.fine_size
         else:
             linear, centre = torch.diag_embed(cache.half_box[rows]), 0 * noise(2)
-            angle, zoom = (
-                np.radians(s.roll) * noise() * noise().abs().sqrt(),
-                0.08 + 0.28 * noise(1, 1),
-            )
+            angle = np.radians(s.roll) * noise() * noise().abs().sqrt()
+            zoom = 0.08 + 0.28 * noise(1, 1)
             shift, size = 0.25 * noise(2, 1), 2 * s.coarse_size
         centre = centre + (linear @ shift)[..., 0]
         linear = linear @ layers.rotations(angle) * (zoom + 0.05 * noise(1, 2)).exp()
@@ -185,11 +181,9 @@ class Faceland(LandmarkNetwork):
         return ["protocol", outside] if trunk else ["protocol"]
 
     def build(self, state: weights.State) -> TwoPass:
-        s, points, mirrored = (
-            self.settings,
-            len(state.get("template", ())),
-            len(state.get("mirror", ())),
-        )
+        s = self.settings
+        points = len(state.get("template", ()))
+        mirrored = len(state.get("mirror", ()))
         return TwoPass(points, mirrored, s.width, s.coarse_size, s.fine_size)
 
     def trainer(self, training: Training) -> Trainer:

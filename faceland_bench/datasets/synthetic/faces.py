@@ -76,10 +76,8 @@ class Person:
         skin += look.nose * _blob(shape[2], 6, 3)
         skin += look.mouth * _blob(shape[3:].mean(0), (shape[4, 0] - shape[3, 0]) / 2, 3, power=3)
 
-        angle, scale = (
-            random.randn() * 0.09,
-            EYE_DISTANCES[distance] / 40 * random.uniform(0.92, 1.08),
-        )
+        angle = random.randn() * 0.09
+        scale = EYE_DISTANCES[distance] / 40 * random.uniform(0.92, 1.08)
         linear = scale * np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
         centre = np.array(FRAME) / 2 + random.uniform(-1, 1, 2) * (16, 8)
         to_frame = np.c_[linear, centre - linear @ (64, 68)]
