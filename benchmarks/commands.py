@@ -93,7 +93,7 @@ def _image_commands(count: int) -> dict[str, list]:
             "run dan --preset smoke": f"run dan --preset smoke {points}",
             "predict": f"predict {model} {at} -o {at}/preds.json",
             "model export --int8": f"model export {model} --int8 {at} -o {at}/a.onnx",
-            "study, five jobs": f"study box-jitter --entrant mean-shape {points}",
+            "study box-jitter": f"study box-jitter --entrant mean-shape {points}",
             "pretrain --preset smoke": f"pretrain {at} --preset smoke -o {at}/start",
             "run cdl --preset smoke": f"run cdl --preset smoke --set init=start {ids}",
             "run hog": f"run hog {ids}",

@@ -137,7 +137,7 @@ def _recognition_commands(count: int) -> dict[str, list]:
     np.savez(folder / "m.npz", scores=scores, probe_ids=ids[100:], gallery_ids=ids[:100])
     matrix = pl.DataFrame(scores, ids[:100], orient="row")
     matrix.insert_column(0, pl.Series("probe", ids[100:])).write_csv(folder / "m.csv")
-    names = {f"`.{kind}`": f"a.{kind}" for kind in ("npy", "mat")}
+    names = {"`.npy`": "a.npy", "`.mat`": "a.mat"}
     names |= {"`.npz`": "e.npz", "CSV": "a.csv", "JSON": "a.json", "`.feat` folder": "feat"}
     names |= {"Score matrix, `.npz`": "m.npz", "Score matrix, CSV": "m.csv"}
     found = {k: [*FBENCH, "score", folder / name, "-p", protocol] for k, name in names.items()}

@@ -94,7 +94,7 @@ def test_the_rules_against_scikit_learn(seed, monkeypatch):
         return true[abs(false - far) == abs(false - far).min()].max()
 
     cuts = [cut for cut in scores[~same] if np.mean(scores[~same] >= cut) <= far]
-    assert list(conventions.other_vrs(match.trials, match.roc, far).values()) == approx(
+    assert list(conventions.other_vrs(match.trials, match.roc.impostors, far).values()) == approx(
         [
             thin[1][thin[0] > far][0],
             nearest(*thin),

@@ -132,13 +132,15 @@ def with_numbers(table: pl.DataFrame, points: Floats | None, boxes: Floats | Non
         columns |= zip(names, points.reshape(len(table), len(names)).T, strict=True)
     if boxes is not None:
         columns |= zip(BOX_COLUMNS, boxes.T, strict=True)
-    blank = pl.col(pl.String).replace("", None)
-    numbers = [pl.Series(name, values) for name, values in columns.items()]
-    empty = (
-        pl.all_horizontal(pl.col(name).is_nan() for name in columns) if columns else pl.lit(False)
-    )
-    table = table.with_columns(blank, *numbers)
-    return table.with_columns(pl.when(~empty).then(pl.col(n)).alias(n) for n in columns)
+    table = table.with_columns(pl.col(pl.String).replace("", None))
+    if not columns:
+        return table
+    table = table.hstack([pl.Series(name, values) for name, values in columns.items()])
+    # Only a row without any number is left empty: elsewhere NaN is written out.
+    filled = np.any([~np.isnan(values) for values in columns.values()], axis=0)
+    if filled.all():
+        return table
+    return table.with_columns(pl.when(pl.Series(filled)).then(pl.col(list(columns))).name.keep())
 
 
 def read_manifest(path: files.PathLike) -> Manifest:

@@ -2,33 +2,37 @@
 
 import numpy as np
 
-from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.arrays import Ints
 from faceland_bench.metrics.roc import Roc, allowed_false_accepts
 from faceland_bench.metrics.trials import Trials
 
 
 def _head(trials: Trials, count: int) -> tuple[Ints, Ints]:
     """False and true accepts at every distinct score, down to the `count`-th impostor's."""
-    top: Floats = np.empty(0)
+    scores, ties, lowest = np.empty(0), np.empty(0), -np.inf
     for chunk in trials.impostors():
-        top = np.concatenate([top, chunk[chunk >= (top[0] if len(top) == count else -np.inf)]])
-        top = np.sort(top)[-count:]
-    genuine = np.sort(trials.genuine[~np.isnan(trials.genuine)])
-    lowest = top[0] if len(top) == count else -np.inf
-    steps = Roc.count(np.union1d(top, genuine[genuine >= lowest]), trials.impostors())
-    return steps.reached, len(genuine) - np.searchsorted(genuine, steps.thresholds)
+        new, repeats = np.unique(chunk[chunk >= lowest], return_counts=True)
+        scores, places = np.unique(np.r_[scores, new], return_inverse=True)
+        ties = np.bincount(places, np.r_[ties, repeats], len(scores)).astype(np.float64)
+        if (enough := np.flatnonzero(ties[::-1].cumsum()[::-1] >= count)).size:
+            scores, ties, lowest = scores[enough[-1] :], ties[enough[-1] :], scores[enough[-1]]
+    genuine = np.sort(trials.genuine[trials.genuine >= lowest])
+    steps = np.union1d(scores, genuine)[::-1]
+    reached = np.r_[0, ties[::-1].cumsum()].astype(np.intp)
+    false = reached[len(scores) - np.searchsorted(scores, steps)]
+    return false, len(genuine) - np.searchsorted(genuine, steps)
 
 
-def other_vrs(trials: Trials, roc: Roc, far: float) -> dict[str, float]:
+def other_vrs(trials: Trials, impostors: int, far: float) -> dict[str, float]:
     """The VR by each rule. No point past twice the target can be the nearest to it."""
-    if roc.impostors == 0:
+    if impostors == 0:
         return {}
-    allowed = allowed_false_accepts(far, roc.impostors)
+    allowed = allowed_false_accepts(far, impostors)
     false, true = _head(trials, 2 * allowed + 3)
     corner = np.ones(len(false) + 1, bool)  # the points that scikit-learn's roc_curve keeps
     corner[2:-1] = (np.diff(false, 2) != 0) | (np.diff(true, 2) != 0)
-    false, vr = np.r_[0, false], np.r_[0, true] / roc.genuine
-    gaps = np.abs(false / roc.impostors - far)
+    false, vr = np.r_[0, false], np.r_[0, true] / len(trials.genuine)
+    gaps = np.abs(false / impostors - far)
     at_impostors = (np.diff(false, prepend=0) > 0) & (false <= allowed)
     return {
         "the first ROC point above the target FAR, as in DVG": float(
@@ -38,7 +42,7 @@ def other_vrs(trials: Trials, roc: Roc, far: float) -> dict[str, float]:
             vr[corner & (gaps == gaps[corner].min())].max()
         ),
         "the threshold nearest the target FAR, as in pyeer": float(vr[gaps == gaps.min()].max()),
-        "the ROC interpolated at the target FAR": float(np.interp(far, false / roc.impostors, vr)),
+        "the ROC interpolated at the target FAR": float(np.interp(far, false / impostors, vr)),
         "an impostor's score as the threshold, as in bob.measure": float(
             vr[at_impostors | (false == 0)].max()
         ),

@@ -121,7 +121,10 @@ def score_in_full(
             folds = (claims.landmark_readings(each.key, f) for f in scorer.predicted.values())
         else:
             trials = scorer.trials() if scorer else [(1, listed)]
-            folds = (claims.recognition_readings(each.key, pairs) for _, pairs in trials)
+            folds = (
+                claims.recognition_readings(each.key, pairs, fold)
+                for (_, pairs), fold in zip(trials, result.folds, strict=True)
+            )
         result.claims.append(claims.explain(each, result, folds))
     return announced(result), scorer
 

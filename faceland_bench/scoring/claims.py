@@ -18,7 +18,7 @@ from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.trials import Trials
 from faceland_bench.scoring.figures import far_key, fars_of
 from faceland_bench.scoring.landmarks import Predicted
-from faceland_bench.scoring.result import Result
+from faceland_bench.scoring.result import FoldResult, Result
 
 Given = str | Iterable[str] | Mapping[str, str | float]
 Changes = tuple[str, ...]
@@ -115,14 +115,13 @@ def landmark_readings(key: str, fold: Predicted) -> Readings:
             yield (*changes, _DEVIATIONS[key][1]), table[_DEVIATIONS[key][0]]
 
 
-def recognition_readings(key: str, trials: Trials) -> Readings:
-    if key == "eer" or key.startswith("vr@"):
-        roc = Roc.count(trials.genuine, trials.impostors())
-        if key == "eer":
-            others = conventions.other_eers(roc)
-        else:
-            others = conventions.other_vrs(trials, roc, *fars_of([key]))
-        yield from (((rule,), value) for rule, value in others.items())
+def recognition_readings(key: str, trials: Trials, fold: FoldResult) -> Readings:
+    others = {}
+    if key == "eer":
+        others = conventions.other_eers(Roc.count(trials.genuine, trials.impostors()))
+    elif key in fold.operating_points:
+        others = conventions.other_vrs(trials, fold.counts["impostors"], *fars_of([key]))
+    return (((rule,), value) for rule, value in others.items())
 
 
 def _printed(claim: Claim, folds: Floats) -> Iterator[tuple[Changes, Floats]]:

@@ -21,13 +21,19 @@ def _trials(listed: score_files.ScoreList, sign: float) -> tuple[Trials, int, st
     if listed.pairs is None:
         same, other = (np.sort(sign * listed.scores[s]) for s in (listed.genuine, ~listed.genuine))
         return SeparateTrials(same, other), len(listed.scores), f"{len(same)}+{len(other)}"
-    pairs = listed.pairs.with_columns(score=sign * listed.scores)
+    subjects = pl.concat([listed.pairs[side].unique() for side in ("probe", "reference")])
+    names = pl.Enum(subjects.unique().sort())
+    # Each name becomes its place in sorted order, since numbers sort far faster than text.
+    pairs = pl.DataFrame(
+        [
+            column.cast(
+                pl.Enum(column.unique().sort()) if column.name == "image" else names
+            ).to_physical()
+            for column in listed.pairs
+        ]
+    ).with_columns(score=sign * listed.scores)
     pairs = pairs.sort(sorted(pairs.columns))
-    names = pl.Enum(pl.concat([pairs["probe"], pairs["reference"]]).unique().sort())
-    probe, reference = (
-        pairs[side].cast(names).to_physical().to_numpy().astype(np.intp)
-        for side in ("probe", "reference")
-    )
+    probe, reference = (pairs[side].to_numpy().astype(np.intp) for side in ("probe", "reference"))
     images = None
     if "image" in pairs.columns:
         images = pairs.select(pl.struct("image", "probe").rle_id()).to_series().to_numpy()
