@@ -93,6 +93,7 @@ class Run:
     def fold(self, fold: int) -> Path:
         """Train and predict whatever of a fold is not yet done. Returns its output file."""
         folder, subset, choice = self.folder / f"fold-{fold}", self.tested(fold), self.choice
+        leaks.refuse_seen(choice.make().inputs, subset, fold)
         lesson, anchors = self.lesson(fold), self.anchors.of(subset, fold, tested=True)
         prints = lesson.fingerprint.encode(), feeding.fingerprint(subset, anchors)
         output = folder / f"output-{models.short_hash(*prints)}.npz"
@@ -101,7 +102,6 @@ class Run:
         if done == folder and output.is_file():
             self.monitor.say(f"{title}: finished earlier.")
             return output
-        leaks.refuse_seen(choice.make().inputs, subset, fold)
         reusable = done if choice.kind.load is not Entrant.load else None
         if rank() > 0 and (reusable or not choice.kind.distributed):
             return output
