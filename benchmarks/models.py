@@ -208,7 +208,7 @@ def memory() -> None:
             f'task="landmarks"\n{inputs.OWN_DATA}where={{modality="thermal"}}\n[box]\njitter=0.2\n'
             '[auxiliary]\nwhere={modality="visible"}\n[split]\nrule="random"\ntrain=99\ntest=1'
         )
-        for entrant, preset in (("dan", "cpu"), ("dan", "paper"), ("lkr", "paper")):
+        for entrant, preset in (("dan", "cpu"), *((n, "paper") for n in ("dan", "lkr", "siamese"))):
             line = f"run {entrant} -p {folder}/p.toml -o {folder} --preset {preset} --set steps=2"
             seconds, peak = process([*FBENCH, *line.split()])
             print(f"ARL-size training, {entrant}, {preset} preset: {peak:.0f} MB, {seconds:.0f} s")

@@ -116,7 +116,7 @@ def test_gradients_reach_both_streams_and_the_thermal_half_decouples(method):
     )
 
 
-@pytest.mark.parametrize("method", ["siamese", "lkr"])
+@pytest.mark.parametrize("method", METHODS)
 def test_recomputing_to_save_memory_changes_nothing(method, monkeypatch):
     def step():
         torch.manual_seed(0)

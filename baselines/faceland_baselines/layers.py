@@ -64,16 +64,20 @@ def scaled(channels: int, width: float) -> int:
     return max(2, round(channels * width))
 
 
-def recomputed(stage: Callable[[Tensor], Tensor], x: Tensor, norm: Any) -> Tensor:
-    """Keep only `x` for the backward pass, which runs `stage` again without moving its norm."""
+def recomputed(stage: Callable[[Tensor], Tensor], x: Tensor, network: nn.Module) -> Tensor:
+    """Keep only `x` for the backward pass, which runs `stage` again with the norms held still."""
 
     @contextmanager
     def still() -> Iterator[None]:
-        momentum, norm.momentum = norm.momentum, 0.0
+        kinds = nn.BatchNorm1d | nn.BatchNorm2d
+        momenta = {norm: norm.momentum for norm in network.modules() if isinstance(norm, kinds)}
         try:
+            for norm in momenta:
+                norm.momentum = 0.0
             yield
         finally:
-            norm.momentum = momentum
+            for norm, momentum in momenta.items():
+                norm.momentum = momentum
 
     if torch.compiler.is_compiling():  # the compiler makes its own choice of what to keep
         return stage(x)

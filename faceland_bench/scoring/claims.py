@@ -132,7 +132,7 @@ def _printed(claim: Claim, folds: Floats) -> Iterator[tuple[Changes, Floats]]:
         forms.append((("the spread as a fraction",), [folds.mean(), folds.std() / 100]))
     for changes, figures in forms:
         yield changes, np.array(figures[: len(claim.figures)])
-        if claim.figures[0] <= 1:
+        if claim.figures[0] <= 1 and "." in str(claim.figures[0]):
             yield (
                 (*changes, "a fraction for percent"),
                 np.array(figures[: len(claim.figures)]) / 100,
@@ -168,6 +168,6 @@ def explain(claim: Claim, result: Result, folds: Iterable[Readings]) -> str:
     if fitting:
         simplest = (c for c in fitting if len(c) == min(map(len, fitting)))
         return f"{claim} reproduces only with {'; or with '.join(map(describe, simplest))}. {here}"
-    nearest = min(candidates, key=lambda c: (claim.misses(candidates[c]).sum(), len(c)))
+    nearest = min(candidates, key=lambda c: (claim.misses(candidates[c])[0], len(c)))
     closer = f" The nearest is with {describe(nearest)}." if nearest else ""
     return f"{claim} does not reproduce under any convention tried. {here}{closer}"

@@ -2,6 +2,7 @@
 
 import copy
 from dataclasses import dataclass
+from functools import partial
 
 import torch
 from torch import Tensor, nn
@@ -10,6 +11,7 @@ from faceland_baselines import devices
 from faceland_baselines.landmarks.crops import Batch
 from faceland_baselines.landmarks.dan import Dan
 from faceland_baselines.landmarks.transfer import make_transfers, penalty
+from faceland_baselines.layers import recomputed
 from faceland_baselines.training import Objective
 
 
@@ -91,7 +93,9 @@ class Coupled(Objective):
         if transfer is None:  # one batch, so that the shared statistics are those used in training
             first, second = self.thermal.offsets(torch.cat([thermal.crops, visible.crops])).chunk(2)
         else:
-            first = self.thermal.offsets(thermal.crops, kernels)
+            stream, crops = partial(self.thermal.offsets, kernels=kernels), thermal.crops
+            lean = self.thermal.is_lean(crops)  # then one stream's feature maps are held at a time
+            first = recomputed(stream, crops, self.thermal) if lean else stream(crops)
             second = self.visible.offsets(visible.crops)
         terms = {
             "thermal": shape_loss(self.thermal.mean_shape + first, thermal),

@@ -13,8 +13,7 @@ from faceland_baselines.layers import folded, recomputed, scaled, standardise
 CHANNELS = (64, 64, 128, 128, 256, 256, 512, 512)
 HIDDEN = 256
 MOMENTUM = 0.2  # TensorFlow's 0.8
-LEAN_ABOVE = 1 << 26
-"""Past this size of the first feature map, a CPU keeps only the convolutions' outputs."""
+LEAN_ABOVE = 1 << 26  # numbers in the first feature map
 
 
 class Dan(nn.Module):
@@ -40,22 +39,30 @@ class Dan(nn.Module):
         self.register_buffer("mean_shape", torch.zeros(points, 2))
 
     def _stage(self, index: int, x: Tensor, kernels: Sequence[Tensor] | None) -> Tensor:
-        """What follows convolution `index` - 1, and then convolution `index` if there is one."""
-        if index:
-            x = self.norms[index - 1](x)
-            # Pooling and ReLU commute, and ReLU costs a quarter as much afterwards.
-            x = (x if index % 2 else F.max_pool2d(x, 2)).relu_()
-        if index == len(self.convs):
-            return x
-        return self.convs[index](x) if kernels is None else F.conv2d(x, kernels[index], padding=1)
+        """From one convolution's output to the next one's. The first stage starts at the crops."""
+
+        def conv(number: int, x: Tensor) -> Tensor:
+            if kernels is None:
+                return self.convs[number](x)
+            return F.conv2d(x, kernels[number], padding=1)
+
+        x = self.norms[index](x if index else conv(0, x))
+        # Pooling and ReLU commute, and ReLU costs a quarter as much afterwards.
+        x = (F.max_pool2d(x, 2) if index % 2 else x).relu_()
+        return conv(index + 1, x) if index + 1 < len(self.convs) else x
+
+    def is_lean(self, crops: Tensor) -> bool:
+        """Whether this batch is large enough to trade some recomputing for memory."""
+        if not (self.training and crops.is_cpu):
+            return False
+        return crops.numel() * len(self.convs[0].get_parameter("weight")) > LEAN_ABOVE
 
     def offsets(self, crops: Tensor, kernels: Sequence[Tensor] | None = None) -> Tensor:
         """The update to the mean shape. `kernels` stand in for the convolutions' own."""
-        x = self._stage(0, standardise(crops), kernels)
-        lean = self.training and x.is_cpu and x.numel() > LEAN_ABOVE
-        for index, norm in enumerate(self.norms, 1):
+        x, lean = standardise(crops), self.is_lean(crops)
+        for index in range(len(self.convs)):
             stage = partial(self._stage, index, kernels=kernels)
-            x = recomputed(stage, x, norm) if lean else stage(x)
+            x = recomputed(stage, x, self) if lean else stage(x)
         x = self.fc1_norm(self.fc1(self.dropout(x.flatten(1)))).relu()
         with devices.full_precision(x):
             return self.fc2(x.float()).unflatten(1, (-1, 2))
