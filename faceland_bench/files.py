@@ -18,11 +18,12 @@ def several(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
     return [paths] if isinstance(paths, str | os.PathLike) else list(paths)
 
 
-def read_bytes(path: PathLike, limit: int = MAX_BYTES) -> bytes:
+def read_bytes(path: PathLike, limit: int = MAX_BYTES, head: int = -1) -> bytes:
+    """The whole file, or its first `head` bytes."""
     try:
         with open(path, "rb", buffering=0) as file:
             check_size(path, os.fstat(file.fileno()).st_size, limit)
-            return file.readall()
+            return file.read(head)
     except OSError as error:
         raise BenchError(f"{path}: cannot be read ({error.strerror}).") from error
 

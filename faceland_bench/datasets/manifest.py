@@ -84,11 +84,15 @@ class Manifest:
         return self.table.get_column("subject", default=self.ids)
 
     @cached_property
+    def subject_names(self) -> pl.Series:
+        return self.subjects.unique().sort()
+
+    @cached_property
     def subject_codes(self) -> Ints:
-        """Each image's subject as a number, in the sorted order of the names."""
+        """Each image's subject as its place among `subject_names`."""
         if "subject" not in self.table.columns:
             return np.arange(len(self))
-        order = pl.Enum(self.subjects.unique().sort())
+        order = pl.Enum(self.subject_names)
         return self.subjects.cast(order).to_physical().to_numpy().astype(np.intp)
 
     @property

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from faceland_bench import files
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.array_files import load_npy
-from faceland_bench.formats.tables import open_table
+from faceland_bench.formats.tables import open_table, read_lines
 from faceland_bench.metrics.arrays import numeric
 
 _BOB_CSV = ("probe_subject_id", "bio_ref_subject_id", "score")
@@ -30,14 +30,14 @@ class ScoreList:
 
 def _fields(path: Path) -> pl.DataFrame:
     """The `fields` and `line` number of each line that is neither empty nor a # comment."""
-    data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    data = read_lines(path)
     if b"\x1f" in data:
         raise BenchError(f"{path}: holds control characters. Is it a binary file?")
     if not data.isascii():
         files.decode(data, path)
     text = pl.col("text")
     lines = pl.scan_csv(
-        data if b"\n" in data else data.replace(b"\r", b"\n"),
+        data,
         has_header=False,
         separator="\x1f",  # so that each line is one cell
         quote_char=None,
@@ -100,7 +100,7 @@ def read_separate(genuine: Path, impostors: Path) -> ScoreList:
 
 def read_labelled(path: Path) -> ScoreList:
     """bob's CSV, or its 2-, 4- or 5-column text."""
-    head = files.read_bytes(path)[: 1 << 14].lower()
+    head = files.read_bytes(path, head=1 << 14).lower()
     if re.search(rb"probe.subject.id", head):
         return _read_bob_csv(path)
     if path.suffix.lower() in (".json", ".jsonl", ".npz", ".mat", ".npy", ".xml"):

@@ -156,6 +156,12 @@ class Table:
             )
 
 
+def read_lines(path: files.PathLike) -> bytes:
+    """A file's bytes as polars needs them: with no BOM, and with a line feed ending each line."""
+    data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    return data if b"\n" in data else data.replace(b"\r", b"\n")
+
+
 def open_table(
     path: files.PathLike,
     is_header: Callable[[list[str]], bool],
@@ -163,10 +169,7 @@ def open_table(
     is_data: Callable[[list[str]], bool] = lambda names: False,
 ) -> Table:
     """Find the header, or with `is_data` the first row of a table that has none."""
-    data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
-    if b"\n" not in data:
-        data = data.replace(b"\r", b"\n")
-    seen = []
+    data, seen = read_lines(path), []
     for number, line in zip(range(1, _HEADER_LINES + 1), _LINE.finditer(data), strict=False):
         files.check_size(f"{path}, line {number}", line.end() - line.start(), 64 * MAX_COLUMNS)
         text = files.decode(line[0], path).rstrip("\r\n")

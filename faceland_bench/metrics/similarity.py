@@ -84,8 +84,7 @@ class Cosine:
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats:
         scores = np.empty(len(rows))
-        # For few pairs, normalising every image would cost more.
-        few = "_units" not in vars(self) and len(rows) < sum(self.shape)
+        few = 2 * len(rows) < sum(self.shape)  # then normalising every image would cost more
         for part in row_blocks(len(rows), self.probes.shape[1], 1 << 15):
             if few:
                 a, b = unit_rows(self.probes[rows[part]]), unit_rows(self.gallery[columns[part]])

@@ -3,7 +3,6 @@
 from functools import cached_property
 
 import numpy as np
-import polars as pl
 
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
@@ -45,17 +44,13 @@ class Division:
             )
         return keep
 
-    @cached_property
-    def _names(self) -> pl.Series:
-        return self.manifest.subjects.unique().sort()
-
     def subjects(self, rows: Mask | Ints) -> list[str]:
         present = np.flatnonzero(np.bincount(self.manifest.subject_codes[rows]))
-        return self._names.gather(present).to_list()
+        return self.manifest.subject_names.gather(present).to_list()
 
     def rows_of(self, roles: splitting.Roles, *wanted: str) -> Mask:
         names = [subject for subject, role in roles.items() if role in wanted]
-        return self._names.is_in(names).to_numpy()[self.manifest.subject_codes]
+        return self.manifest.subject_names.is_in(names).to_numpy()[self.manifest.subject_codes]
 
     def _marked(self, fold: int, *roles: str) -> Mask:
         """The rows that the fold's column gives one of these roles."""

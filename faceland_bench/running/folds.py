@@ -25,6 +25,7 @@ from faceland_bench.running.anchors import Anchors
 from faceland_bench.running.entrant import Entrant, Monitor, rank
 from faceland_bench.running.lessons import Lesson
 from faceland_bench.scoring.result import VALIDATION
+from faceland_bench.scoring.signature import short_hash
 
 
 @dataclass
@@ -96,7 +97,7 @@ class Run:
         leaks.refuse_seen(choice.make().inputs, subset, fold)
         lesson, anchors = self.lesson(fold), self.anchors.of(subset, fold, tested=True)
         prints = lesson.fingerprint.encode(), feeding.fingerprint(subset, anchors)
-        output = folder / f"output-{models.short_hash(*prints)}.npz"
+        output = folder / f"output-{short_hash(prints, models.FINGERPRINT_LENGTH)}.npz"
         done = self._finished_model(folder, lesson.fingerprint)
         title = f"{self.name}, fold {fold} of {self.benchmark.protocol.name}"
         if done == folder and output.is_file():

@@ -4,7 +4,6 @@ A subject is marked by its name within its manifest's folder, which survives edi
 the content of some of its image files, which survives moving, renaming and importing again.
 """
 
-import hashlib
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -17,6 +16,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Ints
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.running import models
+from faceland_bench.scoring.signature import short_hash
 
 _IMAGES_A_SUBJECT = 16
 
@@ -27,7 +27,7 @@ def _rows_by_subject(manifest: Manifest, rows: Ints) -> dict[str, list[int]]:
 
 
 def _marks(manifest: Manifest, subject: str, rows: Ints) -> set[str]:
-    found = {hashlib.sha256(f"{manifest.folder.resolve()}:{subject}".encode()).hexdigest()[:12]}
+    found = {short_hash([f"{manifest.folder.resolve()}:{subject}".encode()], 12)}
     for path in filter(None, manifest.paths_if_any(rows)):
         if path.is_file() and path.stat().st_size:
             found.add(files.sha256(path)[:16])

@@ -10,6 +10,7 @@ from faceland_bench.protocol.subset import Subset
 from faceland_bench.running import feeding, leaks, models, registry
 from faceland_bench.running.anchors import Anchors
 from faceland_bench.running.faces import Training
+from faceland_bench.scoring.signature import short_hash
 
 
 @dataclass
@@ -44,7 +45,8 @@ class Lesson:
             (self.auxiliary, None, training.auxiliary),
         )
         prints = [feeding.fingerprint(s, points, faces) for s, points, faces in sides if s]
-        return models.short_hash(self.choice.identity(), training.pairs.encode(), *prints)
+        parts = self.choice.identity(), training.pairs.encode(), *prints
+        return short_hash(parts, models.FINGERPRINT_LENGTH)
 
     @property
     def subjects(self) -> int:

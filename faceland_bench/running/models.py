@@ -1,6 +1,5 @@
 """A trained model's folder: `model.json`, the entrant's own files, and the loss log."""
 
-import hashlib
 import random
 import shutil
 import time
@@ -21,6 +20,7 @@ from faceland_bench.running.entrant import Context, Entrant, Monitor, rank
 from faceland_bench.running.faces import Training
 
 CARD = "model.json"
+FINGERPRINT_LENGTH = 24
 
 
 class Crop(msgspec.Struct):
@@ -65,10 +65,6 @@ class Card(msgspec.Struct, kw_only=True):
     def sources(self) -> list[str]:
         """The training data, as anyone outside its own protocol must name it."""
         return [self.trained_on if name == "protocol" else name for name in self.training_data]
-
-
-def short_hash(*parts: bytes) -> str:
-    return hashlib.sha256(b"".join(parts)).hexdigest()[:24]
 
 
 def read_card(folder: files.PathLike) -> Card:

@@ -12,7 +12,13 @@ import numpy as np
 
 from faceland_bench import schemes
 from faceland_bench.errors import BenchError, unknown
-from faceland_bench.metrics import conventions, error_statistics, normalised_errors
+from faceland_bench.metrics import (
+    auc,
+    conventions,
+    error_statistics,
+    failure_rate,
+    normalised_errors,
+)
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.trials import Trials
@@ -29,6 +35,7 @@ Readings = Iterator[tuple[Changes, float]]
 _NUMBER = r"(\d{1,9}(?:\.\d{1,20})?(?:e-?\d{1,2})?|\.\d{1,20})%?"
 _CLAIM = re.compile(rf"([\w@.-]+)={_NUMBER}(?:(?:±|\+/?-){_NUMBER})?")
 _THRESHOLDS = (0.05, 0.07, 0.08, 0.10)
+_BY_THRESHOLD = {"auc": auc, "fr": failure_rate}
 _DEVIATIONS = {
     "mad": ("mean_ad", "the mean deviation in place of the median one"),
     "mean_ad": ("mad", "the median deviation in place of the mean one"),
@@ -106,9 +113,9 @@ def landmark_readings(key: str, fold: Predicted) -> Readings:
         table, found = error_statistics(errors, own), np.isfinite(errors).sum()
         if key in table:
             yield changes, table[key]
-        if key in ("auc", "fr"):
+        if key in _BY_THRESHOLD:
             for other in (t for t in _THRESHOLDS if t != own):
-                yield (*changes, f"--threshold {other:g}"), error_statistics(errors, other)[key]
+                yield (*changes, f"--threshold {other:g}"), _BY_THRESHOLD[key](errors, other)
         elif key == "std" and found > 1:
             yield (*changes, "ddof 1"), table[key] * (found / (found - 1)) ** 0.5
         elif key in _DEVIATIONS:

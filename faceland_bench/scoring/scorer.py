@@ -8,6 +8,7 @@ from pathlib import Path
 from faceland_bench import __version__, files
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.submission import Submission
+from faceland_bench.metrics.arrays import Ints
 from faceland_bench.metrics.trials import Trials
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.scoring import diagnosis, eligibility, landmarks, outliers, recognition
@@ -79,9 +80,13 @@ class Scorer:
         with located(self.submission.source):
             return recognition.join(self.joiner, fold, self.subsets[fold], self.options.distances)
 
+    @cached_property
+    def _numbered(self) -> tuple[list[Ints], int]:
+        return renumbered([subset.subject_codes for subset in self.subsets.values()])
+
     def trials(self) -> Iterator[tuple[int, Trials]]:
         """Each fold's pairs in turn, with subjects numbered across the folds."""
-        codes, _ = renumbered([subset.subject_codes for subset in self.subsets.values()])
+        codes, _ = self._numbered
         for (fold, subset), who in zip(self.subsets.items(), codes, strict=True):
             yield fold, recognition.matrix_trials(self.similarity(fold), subset, who)
 
@@ -108,7 +113,7 @@ class Scorer:
 
     def _recognition(self, seed: str | None) -> Scored:
         subsets = list(self.subsets.values())
-        _, subjects = renumbered([subset.subject_codes for subset in subsets])
+        _, subjects = self._numbered
         fars = sorted({*self.benchmark.protocol.fars, *self.options.far}, reverse=True)
         scored = recognition.score_recognition(
             self.trials(), subjects, fars, seed, self.options.distances

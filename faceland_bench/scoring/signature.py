@@ -11,11 +11,11 @@ from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
 
 
-def short_hash(parts: Iterable[bytes]) -> str:
+def short_hash(parts: Iterable[bytes], length: int = 10) -> str:
     digest = hashlib.sha256()
     for part in parts:
         digest.update(part)
-    return digest.hexdigest()[:10]
+    return digest.hexdigest()[:length]
 
 
 def line(fields: dict[str, object]) -> str:
