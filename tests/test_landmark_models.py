@@ -47,7 +47,7 @@ def test_table_3():
     chosen = [registry.choose(name, "paper").settings for name in ["dan", *METHODS]]
     keys = ("optimiser", "rate", "lambda_t", "lambda_v", "lambda_w", "steps", "batch")
     assert [tuple(getattr(settings, key) for key in keys) for settings in chosen] == [
-        ("rmsprop", 1e-3, 1, 0, 0, 10_000, 128), ("adam", 5e-4, 5, 1, 0, 10_000, 128),
+        ("rmsprop-tf", 1e-3, 1, 0, 0, 10_000, 128), ("adam", 5e-4, 5, 1, 0, 10_000, 128),
         ("adam", 5e-4, 5, 1, 5e-4, 10_000, 128), ("adam", 5e-4, 8, 1, 5e-4, 10_000, 128),
         ("adam", 1e-4, 10, 1, 1e-3, 25_000, 128),
     ]  # fmt: skip

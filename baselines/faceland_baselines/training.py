@@ -16,7 +16,7 @@ import torch.distributed as dist
 from msgspec import Meta
 from torch import Tensor, nn
 
-from faceland_baselines import devices, weights
+from faceland_baselines import devices, optimisers, weights
 from faceland_baselines.limits import NonNegative, Positive
 from faceland_bench import seeding
 from faceland_bench.errors import BenchError
@@ -34,7 +34,7 @@ class Recipe(Settings, frozen=True, kw_only=True):
     steps: Annotated[int, Meta(ge=1)] = 10_000
     batch: Annotated[int, Meta(ge=2)] = 128
     """Over all processes."""
-    optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "adam"
+    optimiser: optimisers.Name = "adam"
     rate: Positive = 1e-3
     schedule: Literal["constant", "geometric", "cosine"] = "constant"
     final_rate: Positive = 1e-6
@@ -65,16 +65,6 @@ def rate_at(recipe: Recipe, progress: float) -> float:
     return recipe.rate
 
 
-def _optimiser(recipe: Recipe, parameters: list[nn.Parameter]) -> torch.optim.Optimizer:
-    shared: dict[str, Any] = {"lr": recipe.rate, "weight_decay": recipe.decay}
-    if recipe.optimiser == "rmsprop":
-        return torch.optim.RMSprop(parameters, alpha=0.9, **shared)
-    if recipe.optimiser == "sgd":
-        return torch.optim.SGD(parameters, momentum=0.9, **shared)
-    kind = torch.optim.AdamW if recipe.optimiser == "adamw" else torch.optim.Adam
-    return kind(parameters, fused=True, **shared)
-
-
 def _processes(device: torch.device) -> int:
     """Join torchrun's process group, if there is one."""
     count = int(os.environ.get("WORLD_SIZE", "1"))
@@ -98,7 +88,9 @@ class Trainer:
         devices.channels_last(objective.to(self.device)).train()
         torch.backends.cudnn.benchmark = True
         self.parameters = [p for p in objective.parameters() if p.requires_grad]
-        self.optimiser = _optimiser(recipe, self.parameters)
+        self.optimiser = optimisers.make(
+            recipe.optimiser, self.parameters, recipe.rate, recipe.decay
+        )
         self.processes = _processes(self.device)
         self.forward: Callable[..., dict[str, Tensor]] = objective
         if self.processes > 1:
@@ -142,9 +134,10 @@ class Trainer:
                 if done < steps and time.monotonic() - saved >= self.recipe.checkpoint_seconds:
                     self._save()
                     saved = time.monotonic()
-        total = torch.stack([p.detach().double().sum() for p in self.parameters]).sum()
+        total = torch.stack([p.detach().cpu().double().sum() for p in self.parameters]).sum()
         self._refuse_divergence(0 * total.item(), steps)
         if self.processes > 1:
+            total = total.to(self.device)
             totals = [torch.empty_like(total) for _ in range(self.processes)]
             dist.all_gather(totals, total)
             if any(other != total for other in totals):

@@ -98,7 +98,8 @@ class _Sampler:
             used, places = np.unique(rows, return_inverse=True)
             self.rows.append(torch.from_numpy(places).to(device))
             self.caches.append(self._cache(faces.take(used), training, device))
-            self.shapes.append(torch.tensor(faces.take(used).mean_shape() * settings.size - 0.5))
+            shape = faces.take(used).mean_shape() * settings.size - 0.5
+            self.shapes.append(torch.tensor(shape, dtype=torch.float32))
 
     def _cache(self, faces: Labelled, training: Training, device: str) -> CropCache:
         offset = self.settings.offset
@@ -131,7 +132,7 @@ class Dan(LandmarkNetwork):
 
     method: ClassVar[str | None] = None
     defaults = DanSettings(optimiser="rmsprop")
-    presets = {"paper": {}, "cpu": _CPU, "smoke": _SMOKE}
+    presets = {"paper": {"optimiser": "rmsprop-tf"}, "cpu": _CPU, "smoke": _SMOKE}
     network: dan.Dan
 
     @property
@@ -164,28 +165,32 @@ class Dan(LandmarkNetwork):
         return self.network.folded()
 
 
-class Siamese(Dan):
+class _Transfer(Dan):
+    presets = Dan.presets | {"paper": {}}
+
+
+class Siamese(_Transfer):
     """DAN with every layer shared between the thermal and visible streams."""
 
     method = "siamese"
     defaults = DanSettings(rate=5e-4, lambda_t=5, lambda_v=1)
 
 
-class Llr(Dan):
+class Llr(_Transfer):
     """Linear layer regularisation: thermal weights near a linear map of the visible ones."""
 
     method = "llr"
     defaults = DanSettings(rate=5e-4, lambda_t=5, lambda_v=1, lambda_w=5e-4, lambda_transfer=0.1)
 
 
-class Lkr(Dan):
+class Lkr(_Transfer):
     """Linear kernel regularisation: one linear map for each kernel."""
 
     method = "lkr"
     defaults = DanSettings(rate=5e-4, lambda_t=8, lambda_v=1, lambda_w=5e-4, lambda_transfer=0.1)
 
 
-class Rpt(Dan):
+class Rpt(_Transfer):
     """Residual parameter transformation: thermal weights computed from the visible ones."""
 
     method = "rpt"

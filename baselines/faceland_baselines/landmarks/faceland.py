@@ -9,7 +9,7 @@ from msgspec import Meta
 from numpy.typing import NDArray
 from torch import Tensor
 
-from faceland_baselines import layers, resnet, weights
+from faceland_baselines import layers, optimisers, resnet, weights
 from faceland_baselines.landmarks import distortions
 from faceland_baselines.landmarks.crops import Batch, CropCache
 from faceland_baselines.landmarks.entrants import LandmarkNetwork
@@ -30,7 +30,7 @@ Size = Annotated[int, Meta(ge=32, le=512, multiple_of=16)]
 class FacelandSettings(Recipe, frozen=True, kw_only=True):
     steps: Annotated[int, Meta(ge=1)] = 1100
     batch: Annotated[int, Meta(ge=2)] = 12
-    optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "adamw"
+    optimiser: optimisers.Name = "adamw"
     rate: Positive = 6e-3
     schedule: Literal["constant", "geometric", "cosine"] = "cosine"
     decay: NonNegative = 0.01

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from msgspec import Meta
 from torch import Tensor, nn
 
-from faceland_baselines import devices
+from faceland_baselines import devices, optimisers
 from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn
@@ -19,7 +19,7 @@ class CdlSettings(Recipe, frozen=True, kw_only=True):
     """The defaults are the paper's fine-tuning recipe."""
 
     steps: Annotated[int, Meta(ge=1)] = 200_000
-    optimiser: Literal["adam", "adamw", "rmsprop", "sgd"] = "sgd"
+    optimiser: optimisers.Name = "sgd"
     rate: Positive = 1e-4
     schedule: Literal["constant", "geometric", "cosine"] = "geometric"
     decay: NonNegative = 5e-4
