@@ -1,5 +1,7 @@
 """The region that a landmark model is shown. A box is (left, top, right, bottom)."""
 
+import hashlib
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -18,9 +20,19 @@ def have_area(boxes: Floats) -> NDArray[np.bool_]:
     return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
-def frozen_jitter(ids: list[str], seed: object) -> Floats:
-    """For each image, four numbers in [-1, 1) that depend on its id alone."""
-    return 2 * seeding.uniforms(ids, seed, "box")[:, :4] - 1
+def jitter_key(labels: Floats, seed: object) -> str:
+    """A digest of the test labels, to 0.001 px. It must never be written anywhere.
+
+    Everyone who holds the labels derives the same key, and nobody else can undo the jitter.
+    """
+    digest = hashlib.sha256(f"box jitter:{seed}:".encode())
+    digest.update(np.rint(np.where(np.isfinite(labels), labels, 0) * 1000).astype("<i8").tobytes())
+    return digest.hexdigest()
+
+
+def frozen_jitter(ids: list[str], key: str) -> Floats:
+    """For each image, four numbers in [-1, 1) that depend on its id and the key alone."""
+    return 2 * seeding.uniforms(ids, key, "box")[:, :4] - 1
 
 
 def describe(rule: Box) -> str:

@@ -4,11 +4,12 @@ from functools import cached_property
 
 import numpy as np
 
+from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.splits import ROLES, Splits
 from faceland_bench.metrics.arrays import Ints
-from faceland_bench.protocol import selection, splitting
+from faceland_bench.protocol import boxes, selection, splitting
 from faceland_bench.protocol.selection import Mask
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
@@ -76,6 +77,20 @@ class Division:
             roles = splitting.draw(split, self.subjects(self.pool), fold)
         return splitting.with_validation(roles, split, fold)
 
+    @cached_property
+    def _jitter_key(self) -> str:
+        """One key for all folds, so that an image has the same box wherever it is tested."""
+        protocol, points = self.protocol, self.manifest.points
+        if not protocol.box.jitter or points is None:
+            return ""
+        tested = self.pool
+        if protocol.split.rule == "column" and protocol.split.columns[0] in self.manifest.table:
+            folds = range(1, protocol.fold_count + 1)
+            listed = tested & np.any([self._marked(fold, "test") for fold in folds], axis=0)
+            tested = listed if listed.any() else tested
+        labels = schemes.named(protocol.scheme).adopt(points[tested])
+        return boxes.jitter_key(labels, protocol.split.seed)
+
     def _evaluation(self, fold: int, keep: Mask, listed: bool = False) -> Subset:
         """A subset to be scored: for recognition, a gallery and its probes."""
         rows, protocol, manifest = np.flatnonzero(keep), self.protocol, self.manifest
@@ -94,7 +109,7 @@ class Division:
         if rows.size == 0:
             needs = "a gallery and probes" if protocol.task == "recognition" else "images"
             raise BenchError(f"fold {fold} of {protocol.name} lacks {needs} to score in this copy.")
-        return Subset(protocol, manifest, rows, np.isin(rows, gallery))
+        return Subset(protocol, manifest, rows, np.isin(rows, gallery), self._jitter_key)
 
     def test(self, fold: int) -> Subset:
         keep = self.pool

@@ -1,7 +1,7 @@
 """Some rows of a manifest, seen through a protocol."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -25,6 +25,8 @@ class Subset:
     """Rising, and so in the order of the ids."""
     in_gallery: Mask
     """Recognition: which rows are the gallery or, in training, of the gallery's domain."""
+    jitter_key: str = field(default="", repr=False)
+    """What the test boxes' jitter is drawn from. Training subsets have none."""
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -99,8 +101,9 @@ class Subset:
         """The boxes for testing, with any jitter frozen."""
         if not self.protocol.box.jitter:
             return self.exact_boxes
-        shifts = boxes.frozen_jitter(self.ids.to_list(), self.protocol.split.seed)
-        return self.exact_boxes + shifts * self.jitter[:, None]
+        reach = self.jitter[:, None]
+        assert self.jitter_key, "only test and validation subsets have frozen boxes"
+        return self.exact_boxes + reach * boxes.frozen_jitter(self.ids.to_list(), self.jitter_key)
 
     def digest(self) -> str:
         """A hash of the ids, and of which are the gallery."""

@@ -80,10 +80,10 @@ def _worst_faces(scorer: Scorer) -> list[drawing.Picture]:
     ]
 
 
-def _worst_matches(scorer: Scorer, result: Result) -> list[drawing.Picture]:
+def _worst_matches(scorer: Scorer) -> list[drawing.Picture]:
     """For the first fold's worst-ranked probes: the probe, its top match, and its true mate."""
     number, subset = next(iter(scorer.subsets.items()))
-    ranks = np.array(result.folds[0].samples.ranks)
+    ranks = next(scorer.trials())[1].ranks()
     scores = scorer.similarity(number)
     manifest = scorer.manifest
     gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
@@ -129,9 +129,7 @@ def write_report(
     if images:
         if scorer is None:
             raise BenchError("--images needs a protocol or a truth file with image paths.")
-        tiles = (
-            _worst_faces(scorer) if result.task == "landmarks" else _worst_matches(scorer, result)
-        )
+        tiles = _worst_faces(scorer) if result.task == "landmarks" else _worst_matches(scorer)
         if tiles:
             worst = plots.data_url(
                 cv2.imencode(".png", drawing.sheet(tiles)[..., ::-1])[1].tobytes(), "png"

@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from faceland_bench import files
+from faceland_bench import environment, files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.tables import write_csv
@@ -53,6 +53,8 @@ class Card(msgspec.Struct, kw_only=True):
     training_data: list[str]
     synthetic: bool
     train_seconds: float = 0.0
+    environment: dict[str, str] = {}
+    """The versions of the package and its main libraries, and the CPU or GPU."""
     notes: list[str] = []
     crop: Crop | None = None
     alignment: str = "none"
@@ -95,6 +97,7 @@ def train(
     entrant.fit(training)
     if rank() == 0:
         card.train_seconds = round(time.perf_counter() - started, 2)
+        card.environment = environment.of_training(choice.device)
         card.notes = [*card.notes, *entrant.context.notes]
         _save(entrant, card, folder)
         checkpoint.unlink(missing_ok=True)

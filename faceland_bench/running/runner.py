@@ -57,6 +57,7 @@ def _provenance(job: Run, cards: list[models.Card], speed: float) -> dict[str, A
         "settings": _without_folders(cards[0].settings, inputs),
         "seed": choice.seed,
         "device": cards[0].device,
+        "environment": cards[0].environment,
         "train_seconds": round(float(np.mean([card.train_seconds for card in cards])), 2),
         "images_per_second": round(speed, 1),
     } | ({} if choice.kind.task == "landmarks" else {"alignment": job.anchors.describe()})

@@ -1,7 +1,7 @@
 """Naming the likely mistake behind a bad score. Nothing here changes a prediction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -40,7 +40,7 @@ class _Faces:
         found = found[:: max(1, len(found) // _SAMPLE)]
         found = found[(np.abs(predicted.given[found]) < 1e9).all(axis=(1, 2))]
         whole = predicted.subset
-        subset = Subset(whole.protocol, whole.manifest, whole.rows[found], whole.in_gallery[found])
+        subset = replace(whole, rows=whole.rows[found], in_gallery=whole.in_gallery[found])
         return cls(subset, predicted.given[found], predicted.scheme)
 
     def reduced(self, given: Floats) -> Floats:

@@ -5,7 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
+from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.resampling import Bootstrap, interval, mean_over_folds, rate_interval
 from faceland_bench.scoring.figures import over_folds
@@ -26,6 +28,8 @@ class Scored:
     replicates: dict[str, list[float | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     diagnosis: list[str] = field(default_factory=list)
+    probe_ranks: list[Ints] = field(default_factory=list)
+    """Each fold's ranks in the order of the ids, which a result must not show."""
 
     def __post_init__(self) -> None:
         self.metrics = over_folds([fold.metrics for fold in self.folds])
@@ -54,7 +58,11 @@ class Scored:
             self.replicates[key] = nullable(np.round(100 * replicates, 7))
 
     def fields(self) -> dict[str, Any]:
-        return {key: value for key, value in vars(self).items() if key != "subjects"}
+        return {
+            key: value
+            for key, value in vars(self).items()
+            if key not in ("subjects", "probe_ranks")
+        }
 
 
 def nullable(values: Floats) -> list[float | None]:
@@ -62,6 +70,15 @@ def nullable(values: Floats) -> list[float | None]:
     for place in np.flatnonzero(~np.isfinite(values)):
         listed[place] = None
     return listed
+
+
+def unlinked(subjects: Ints, values: NDArray[Any]) -> Ints:
+    """An order of the samples that depends on their values alone, so that none maps to an id."""
+    order = np.lexsort((subjects, values))
+    if values.dtype.kind == "f":
+        return order
+    # Ranks mostly tie, which would leave them in the order of the subjects' names.
+    return order[np.argsort(seeding.integers("samples", len(order)), kind="stable")]
 
 
 def renumbered(codes: list[Ints]) -> tuple[list[Ints], int]:

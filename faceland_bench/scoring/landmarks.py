@@ -16,7 +16,7 @@ from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import figures
-from faceland_bench.scoring.entry import Scored, nullable, renumbered
+from faceland_bench.scoring.entry import Scored, nullable, renumbered, unlinked
 from faceland_bench.scoring.joining import Joiner, take
 from faceland_bench.scoring.result import FoldResult, Samples, Table
 
@@ -83,7 +83,7 @@ def score_landmarks(folds: dict[int, Predicted], seed: str | None) -> Scored:
             number,
             {"expected": len(values), "missing": int(np.isnan(values).sum())},
             figures.landmark_figures(values, threshold),
-            Samples(who.tolist(), nullable(100 * values)),
+            _samples(who, 100 * values),
         )
         for number, values, who in zip(folds, errors, codes, strict=True)
     ]
@@ -109,6 +109,11 @@ def score_landmarks(folds: dict[int, Predicted], seed: str | None) -> Scored:
             if replicates := [table[key] for table in tables if key in table]:
                 scored.add_interval(key, replicates, bootstrap, faces, subjects)
     return scored
+
+
+def _samples(subjects: Ints, errors: Floats) -> Samples:
+    order = unlinked(subjects, errors)
+    return Samples(subjects[order].tolist(), nullable(errors[order]))
 
 
 def _by_point(folds: list[Predicted], names: list[str]) -> dict[str, Table]:

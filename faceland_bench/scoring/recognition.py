@@ -15,7 +15,7 @@ from faceland_bench.metrics.sketch import Sketch
 from faceland_bench.metrics.trials import FAILED, NO_MATE, MatrixTrials, Trials
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import figures
-from faceland_bench.scoring.entry import Scored
+from faceland_bench.scoring.entry import Scored, unlinked
 from faceland_bench.scoring.joining import Joiner, take
 from faceland_bench.scoring.landmarks import members
 from faceland_bench.scoring.result import FoldResult, Samples, Table
@@ -54,9 +54,10 @@ def _fold_result(
     counts["unmated"] = int(np.count_nonzero(ranks == NO_MATE))
     counts["failed_probes"] = int(np.count_nonzero(ranks == FAILED))
     falling = np.lexsort((trials.genuine_subjects, -trials.genuine))
+    order = unlinked(trials.probe_subjects, ranks)
     samples = Samples(
-        subjects=trials.probe_subjects.tolist(),
-        ranks=ranks.tolist(),
+        subjects=trials.probe_subjects[order].tolist(),
+        ranks=ranks[order].tolist(),
         genuine_subjects=trials.genuine_subjects[falling].tolist(),
         reached=roc.reached.tolist(),
         exceeded=roc.exceeded.tolist(),
@@ -111,7 +112,7 @@ def score_recognition(
         mated = np.maximum(mated, np.bincount(trials.genuine_subjects, minlength=subjects))
         if bootstrap:
             tables.append(_replicates(trials, sketch, ranks[-1], fars, bootstrap))
-    scored = Scored(results, subjects, figures.recognition_curves(ranks, rocs))
+    scored = Scored(results, subjects, figures.recognition_curves(ranks, rocs), probe_ranks=ranks)
     fewest = min(rocs, key=lambda roc: roc.impostors)
     unsteady = set()
     for far in fars:
@@ -138,9 +139,9 @@ def add_groups(scored: Scored, subsets: Sequence[Subset]) -> None:
     """Rank-k for each group of probes, as the mean over the folds that have it."""
     for column in subsets[0].protocol.groups:
         ranks = defaultdict(list)
-        for fold, subset in zip(scored.folds, subsets, strict=True):
+        for probe_ranks, subset in zip(scored.probe_ranks, subsets, strict=True):
             every = np.full(len(subset), NO_MATE)
-            every[~subset.in_gallery] = fold.samples.ranks
+            every[~subset.in_gallery] = probe_ranks
             for value, places in members(subset, column).items():
                 if (own := every[places][every[places] != NO_MATE]).size:
                     ranks[value].append(own)

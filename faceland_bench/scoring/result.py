@@ -33,7 +33,10 @@ class Metric(Struct, omit_defaults=True):
 
 
 class Samples(Struct, omit_defaults=True, gc=False):
-    """One fold's per-sample values, in the order of the ids. Subjects are numbered from 0."""
+    """One fold's per-sample values, in an order that is free of the ids'.
+
+    Subjects are numbered from 0.
+    """
 
     subjects: list[Index] = []
     """Of each face, or of each probe."""
@@ -66,8 +69,10 @@ class Provenance(Struct, omit_defaults=True):
     scheme: str | None = None
     distances: bool = False
     """These two are the options that the submission was read with."""
+    environment: dict[str, str] = {}
+    """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}
-    """For `fbench run`: entrant, preset, settings, seed, device and speed."""
+    """For `fbench run`: entrant, preset, settings, seed, device, environment and speed."""
 
 
 class Result(Struct, kw_only=True):

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from faceland_bench import __version__, files
+from faceland_bench import __version__, environment, files
 from faceland_bench.errors import located
 from faceland_bench.formats import score_files
 from faceland_bench.metrics.trials import ListTrials, SeparateTrials, Trials
@@ -82,7 +82,13 @@ def score_lists(
         signature=line,
         fold_status="own",
         unranked=unranked,
-        provenance=Provenance(__version__, digest, "scores", distances=options.distances),
+        provenance=Provenance(
+            __version__,
+            digest,
+            "scores",
+            distances=options.distances,
+            environment=environment.of_scoring(),
+        ),
         resampled="pairs" if listed.pairs is None else "subjects",
         **scored.fields(),
     )

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from faceland_bench import __version__, files
+from faceland_bench import __version__, environment, files
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.submission import Submission
 from faceland_bench.metrics.arrays import Ints
@@ -172,6 +172,7 @@ class Scorer:
                 about.url,
                 self.options.scheme,
                 self.options.distances,
+                environment.of_scoring(),
             ),
             **scored.fields(),
         )

@@ -50,7 +50,7 @@ def signature(benchmark: Benchmark, name: str, subsets: dict[int, Subset]) -> st
     if protocol.task == "landmarks":
         parts |= {"points": protocol.scheme, "normaliser": protocol.normaliser}
         parts |= {"threshold": f"{protocol.threshold:.10g}", "box": boxes.describe(protocol.box)}
-        split += [f"jitter {protocol.split.seed}"] if protocol.box.jitter else []
+        split.append(next(iter(subsets.values())).jitter_key)
     parts["folds"] = ranges(list(subsets))
     parts["split"] = short_hash(text.encode() for text in split)
     parts["labels"] = short_hash(part for subset in subsets.values() for part in _labels(subset))
