@@ -1,13 +1,15 @@
 """`fbench demo`: the entrants that need no torch, and example submissions, on the synthetic set."""
 
+import shutil
 from pathlib import Path
 
 from faceland_bench import files
 from faceland_bench.datasets import store
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
+from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.site import leaderboard
-from faceland_bench.running.runner import run
+from faceland_bench.running import runner
 from faceland_bench.scoring.api import score
 from faceland_bench.scoring.result import Result
 
@@ -16,7 +18,19 @@ EXAMPLES = catalogue.FOLDER / "demo"
 _LIVE = {"mean-shape": "demo-landmarks", "pixels": "demo-recognition", "hog": "demo-recognition"}
 
 
-def demo(output: files.PathLike) -> tuple[list[Result], Path]:
+def _scored_example(example: Path, runs: Path, annotations: Path | None, guard: Guard) -> Result:
+    protocol, name, _ = example.name.split(".")
+    folder, result = runs / protocol / name, score(example, protocol, annotations=annotations)
+    runner.adopt_scored(folder, guard)
+    with guard.folder(
+        folder, f"an example of the demo ({result.provenance.submission_sha256[:10]})"
+    ) as scratch:
+        shutil.copyfile(example, scratch / runner.SUBMISSIONS[result.task])
+        files.write(scratch / runner.RESULT, result.to_json())
+    return result
+
+
+def demo(output: files.PathLike, overwrite: bool = False) -> tuple[list[Result], Path]:
     """Write `output/runs` and `output/site`. Returns the results and the site's index page."""
     runs = Path(output, "runs")
     marks = {
@@ -24,18 +38,11 @@ def demo(output: files.PathLike) -> tuple[list[Result], Path]:
         "demo-recognition": None,
     }
     results = [
-        run(name, protocol, runs, annotations=marks[protocol]) for name, protocol in _LIVE.items()
+        runner.run(name, protocol, runs, annotations=marks[protocol], overwrite=overwrite)
+        for name, protocol in _LIVE.items()
     ]
     for example in sorted(EXAMPLES.glob("demo-*")):
-        protocol, name, _ = example.name.split(".")
-        copy = (
-            runs
-            / protocol
-            / name
-            / ("preds.json" if example.suffix == ".json" else "embeddings.npz")
-        )
-        files.write(copy, files.read_bytes(example))
-        results.append(result := score(copy, protocol, annotations=marks[protocol]))
-        result.save(copy.with_name("result.json"))
+        annotations = marks[example.name.partition(".")[0]]
+        results.append(_scored_example(example, runs, annotations, Guard(overwrite)))
     scored = [result for result in results if result]
-    return scored, leaderboard(scored, Path(output, "site"))
+    return scored, leaderboard(scored, Path(output, "site"), overwrite=overwrite)

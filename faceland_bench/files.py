@@ -1,17 +1,33 @@
-"""Bounded reads and atomic writes."""
+"""Bounded reads and atomic writes. What a user names as an output goes through `outputs`."""
 
 import hashlib
 import os
-import shutil
 import uuid
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 
 from faceland_bench.errors import BenchError
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 1 << 30
+_INPUTS: ContextVar[set[PathLike] | None] = ContextVar("inputs", default=None)
+
+
+@contextmanager
+def recording(inputs: set[PathLike]) -> Iterator[None]:
+    """Add every file that is read inside the block to `inputs`."""
+    token = _INPUTS.set(inputs)
+    try:
+        yield
+    finally:
+        _INPUTS.reset(token)
+
+
+def note_input(path: PathLike) -> None:
+    if (inputs := _INPUTS.get()) is not None:
+        inputs.add(path)
 
 
 def several(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
@@ -20,6 +36,7 @@ def several(paths: PathLike | Iterable[PathLike]) -> list[PathLike]:
 
 def read_bytes(path: PathLike, limit: int = MAX_BYTES, head: int = -1) -> bytes:
     """The whole file, or its first `head` bytes."""
+    note_input(path)
     try:
         with open(path, "rb", buffering=0) as file:
             check_size(path, os.fstat(file.fileno()).st_size, limit)
@@ -64,7 +81,8 @@ def walk(folder: PathLike) -> list[str]:
     return sorted(found)
 
 
-def _beside(path: Path) -> Path:
+def scratch_beside(path: Path) -> Path:
+    """An unused hidden name in the same folder, from which a rename is atomic."""
     path.parent.mkdir(parents=True, exist_ok=True)
     return path.with_name(f".{uuid.uuid4().hex[:12]}{path.suffix}")
 
@@ -72,7 +90,7 @@ def _beside(path: Path) -> Path:
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a scratch path that replaces `path` only if the block succeeds."""
-    scratch = _beside(Path(path))
+    scratch = scratch_beside(Path(path))
     try:
         yield scratch
         scratch.replace(path)
@@ -85,24 +103,13 @@ def write(path: PathLike, content: str | bytes) -> None:
         scratch.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-@contextmanager
-def staged(folder: PathLike) -> Iterator[Path]:
-    """Yield a scratch folder whose files move into `folder` only if the block succeeds.
-
-    Other files in `folder` are left alone.
-    """
-    target = Path(folder).absolute()
-    scratch = _beside(target / "stage")
-    scratch.mkdir()
-    try:
-        yield scratch
-        for name in walk(scratch):
-            (target / name).parent.mkdir(parents=True, exist_ok=True)
-            (scratch / name).replace(target / name)
-    finally:
-        shutil.rmtree(scratch)
-
-
 def sha256(path: PathLike) -> str:
     with open(path, "rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def short_hash(parts: Iterable[bytes], length: int = 10) -> str:
+    digest = hashlib.sha256()
+    for part in parts:
+        digest.update(part)
+    return digest.hexdigest()[:length]

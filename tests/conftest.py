@@ -4,6 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from click.testing import CliRunner
+from lab import make_lab
 
 from faceland_bench.cli.main import main
 from faceland_bench.datasets import store
@@ -62,3 +63,8 @@ def predictions(demo):
         return {"folds": folds, **declared}
 
     return make
+
+
+@pytest.fixture
+def lab():
+    return make_lab()

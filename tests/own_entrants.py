@@ -33,3 +33,7 @@ class Fragile(MeanShape):
         if self.settings.fate == "die" and not Path("mended").exists():
             os.kill(os.getpid(), signal.SIGKILL)
         super().fit(training)
+
+
+class Presets(MeanShape):
+    presets = {"paper": {}, "cpu": {}}

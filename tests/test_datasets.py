@@ -201,7 +201,7 @@ def test_rwth_uses_letters_only_when_the_counts_agree():
         "D": 230,
     }
     Path(f"rwth/FaceDB_Snapshot_complete/{name}.ljson").unlink()
-    assert "seq02" in fb.import_dataset("rwth", "rwth", "out").manifest.column("sequence")
+    assert "seq02" in fb.import_dataset("rwth", "rwth", "other").manifest.column("sequence")
 
 
 def test_iiitd_pairs_its_three_parts():

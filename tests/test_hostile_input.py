@@ -2,6 +2,7 @@
 
 import contextlib
 import io
+import os
 import struct
 import subprocess
 import sys
@@ -9,6 +10,7 @@ import zipfile
 import zlib
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from helpers import csv_text, write
@@ -181,3 +183,54 @@ def test_a_failed_write_leaves_the_earlier_file():
         scratch.write_text("half")
         raise KeyError
     assert [(p.name, p.read_text()) for p in Path().iterdir()] == [("kept.txt", "earlier")]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs RLIMIT_DATA")
+def test_the_widest_table_is_read_in_little_memory():
+    names = [f"e{number}" for number in range(99_000)]
+    write("wide.csv", csv_text("ab", np.full((2, 99_000), 0.5), names))
+    command = (
+        f"ulimit -d 1048576; {sys.executable} -m faceland_bench check wide.csv -p casia-nir-vis"
+    )
+    few = "export OPENBLAS_NUM_THREADS=2 POLARS_MAX_THREADS=2; "
+    done = subprocess.run(["sh", "-c", few + command], capture_output=True, text=True, timeout=60)
+    assert "passes the checks" in done.stdout
+
+
+def test_wide_and_narrow_tables_follow_the_same_rules(monkeypatch):
+    def outcome(text):
+        try:
+            rows = read_submission(write("a.csv", text), "recognition").parts[None]
+        except BenchError as error:
+            return str(error)
+        return rows.ids.to_list(), str(rows.values)
+
+    rows = ["a;1,5;2", '"a;b";NA;1\n;;\nc;;', "a;1;", "a;1;2;3", "a;1;x", "a;1,5;2.5", ""]
+    texts = [f"Title\nid;e0;e1\n{row}\n" for row in rows]
+    narrow = list(map(outcome, texts))
+    monkeypatch.setattr("faceland_bench.formats.tables._WIDE", 0)
+    assert list(map(outcome, texts)) == narrow and narrow[0] == (["a"], "[[1.5 2. ]]")
+
+
+def test_the_limit_on_one_array_holds_for_npy():
+    np.lib.format.open_memmap("a.npy", "w+", np.int8, (2, 300_000_000)).flush()
+    write("ids.txt", "a\nb\n")
+    with pytest.raises(BenchError, match="over the limit of 134,217,728"):
+        read_submission("a.npy", "recognition")
+
+
+@pytest.mark.parametrize("channels", [1, 3, 4])
+def test_float_tiffs(channels):
+    levels = np.arange(12, dtype=np.float32).reshape(3, 4) + 0.5
+    cv2.imwrite("a.tiff", np.dstack([levels] * channels))
+    assert images.read_image("a.tiff") == pytest.approx(levels)
+    assert images.read_image("a.tiff", colour=True)[..., 2] == pytest.approx(levels)
+
+
+def test_output_in_a_windows_code_page_keeps_every_letter():
+    command = [sys.executable, "-m", "faceland_bench", "table", "--like", "poster2021:3"]
+    outputs = {
+        subprocess.check_output(command, env=os.environ | {"PYTHONIOENCODING": encoding})
+        for encoding in ("utf-8", "cp1252")
+    }
+    assert len(outputs) == 1 and "α" in outputs.pop().decode()

@@ -1,8 +1,11 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
 from pytest import approx
 
+from faceland_baselines import optimisers, weights
 from faceland_baselines.landmarks import dan, distortions, pairs
 from faceland_baselines.landmarks.coupled import Coupled, Lambdas, Single, shape_loss
 from faceland_baselines.landmarks.crops import Batch, CropCache
@@ -188,3 +191,26 @@ def test_pairs_cycle_through_the_nearest_camera():
     assert (left.tolist(), right.tolist()) == ([0, 4, 0, 4], [1, 3, 5, 7])
     with pytest.raises(BenchError, match="pairs=random"):
         pairs.same_subject(thermal, _labelled(1, subjects=np.array(["b"])), None)
+
+
+def test_tensorflows_rmsprop_by_hand():
+    """The mean square goes 1, 0.9 + 0.1 × 4 = 1.3, 0.9 × 1.3 + 0.1 × 4 = 1.57."""
+    weight = torch.nn.Parameter(torch.zeros(1, dtype=torch.float64))
+    optimiser = optimisers.make("rmsprop-tf", [weight], 0.1, 0.0)
+    for gradient in (2, 2):
+        weight.grad = torch.full_like(weight, gradient)
+        optimiser.step()
+    assert weight.item() == approx(-0.2 / 1.3**0.5 - 0.2 / 1.57**0.5)
+    optimiser.state[weight]["mean_square"].zero_()
+    weight.data.zero_()
+    weight.grad.fill_(1e-9)
+    optimiser.step()
+    assert weight.item() == approx(-0.1 * 1e-9 / 1e-10**0.5)
+
+
+def test_weights_that_were_read_do_not_map_their_file():
+    weights.write(Path("a.safetensors"), {"a": torch.ones(1000)})
+    state = weights.read(Path("a.safetensors"))
+    with open("a.safetensors", "r+b") as file:
+        file.write(bytes(4000))
+    assert state["a"].sum() == 1000

@@ -13,6 +13,7 @@ from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn, MaxFeatureMap
 from faceland_baselines.training import rate_at
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.outputs import Guard
 from faceland_bench.running import registry
 from faceland_bench.running.models import read_card
 
@@ -148,7 +149,7 @@ def test_a_start_that_has_seen_the_test_subjects_is_refused(fbench, demo):
     renamed = demo.manifest.table.with_columns(
         pl.col("id", "subject").str.replace("synthetic", "other")
     )
-    Manifest.of(renamed, demo.manifest.points, folder="moved").write("moved")
+    Manifest.of(renamed, demo.manifest.points, folder="moved").write("moved", Guard(overwrite=True))
     refused(fb.pretrain("moved", "from-a-copy", **quick))
 
     quick["settings"] |= {"init": "start"}

@@ -100,7 +100,7 @@ def test_a_board_rebuilt_from_its_own_files_is_the_same(site):
     fb.leaderboard(site, "again")
     assert contents("again") == contents(site)
     write("again/CNAME", "mine")
-    fb.leaderboard(next(site.glob("results/hog*")), "again")
+    fb.leaderboard(next(site.glob("results/hog*")), "again", overwrite=True)
     assert Path("again/CNAME").exists() and not Path("again/demo-landmarks.html").exists()
 
 

@@ -54,7 +54,13 @@ def test_a_distance_matrix():
     ("forge", "message"),
     [
         (lambda r: r["groups"]["range"]["7.5"].update(nme=0.01), "states nme for range 7.5 0.01"),
-        (lambda r: r["provenance"].update(training_data=["protocol"]), "training data"),
+        (
+            lambda r: (
+                r["provenance"].update(training_data=["protocol"])
+                or r.update(track="protocol data only")
+            ),
+            "training data",
+        ),
     ],
 )
 def test_what_only_the_submission_can_disprove(demo, forge, message):

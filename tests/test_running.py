@@ -1,3 +1,4 @@
+import os
 import shutil
 import subprocess
 import sys
@@ -34,7 +35,7 @@ def test_an_entrant_gets_no_test_labels_ids_or_paths(demo):
 def test_finished_folds_are_skipped_only_when_settings_and_data_match(demo):
     def trainings(protocol="demo-landmarks", **options):
         Spy.seen.clear()
-        fb.run("own_entrants:Spy", protocol, "runs", fold=1, **options)
+        fb.run("own_entrants:Spy", protocol, "runs", fold=1, overwrite=True, **options)
         return sum(hasattr(item, "pairs") for item in Spy.seen)
 
     moved = demo.manifest.points.copy()
@@ -269,3 +270,22 @@ def test_slurm_gives_the_local_results(fbench, demo):
     )
     assert on_slurm.stdout == fbench(*arguments, "-o", "local", "--jobs=2").stdout
     assert len(list(Path("slurm/slurm").glob("*_result.pkl"))) == 4
+
+
+def test_slurm_parameters_and_the_preset_on_gpus(fbench, monkeypatch):
+    """This stand-in for Slurm keeps the job's script, and runs it at once."""
+    scripts = {
+        "sbatch": 'cp "$1" job.sh; SLURM_JOB_ID=1 SLURM_JOB_NODELIST=node bash "$1" >log 2>&1 &\n'
+        'echo "Submitted batch job 1"',
+        "srun": 'until [ -f "$1" ] && [ -x "$1" ]; do shift || exit 1; done\nexec "$@"',
+    } | dict.fromkeys(("squeue", "sacct", "scancel"), "")
+    for name, body in scripts.items():
+        write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
+    monkeypatch.setattr("faceland_bench.running.executors._POLL_SECONDS", 0.1)
+    study = write("study.toml", f'entrants=["{ROOT}/tests/own_entrants.py:Presets"]')
+    slurm = ("--executor=slurm", "--slurm=gpus_per_node=1", "--slurm=setup=export CLUSTER=1")
+    done = fbench("study", study, "-p", "demo-landmarks", "--fold=1", *slurm)
+    assert "Preset: paper" in done.stdout and "export CLUSTER=1" in Path("job.sh").read_text()
+    with pytest.raises(BenchError, match="preset"):
+        fb.plan_study(study, "other", protocol="demo-landmarks").run("slurm", 1, {"gres": "gpu:1"})

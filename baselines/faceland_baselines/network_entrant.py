@@ -80,8 +80,11 @@ class NetworkEntrant(Entrant):
         parts = map(self.crop, faces.batches(_DECODED_AT_ONCE))
         return np.concatenate([self.finish(infer(crops), maps) for crops, maps in parts])
 
+    def stored_marks(self, path: str) -> list[str]:
+        return weights.marks(path)
+
     def save(self, folder: Path) -> None:
-        weights.write(folder / weights.FILE_NAME, self.network.state_dict())
+        weights.write(folder / weights.FILE_NAME, self.network.state_dict(), self.context.seen)
 
     def load(self, folder: Path) -> None:
         state = weights.read(folder / weights.FILE_NAME)
@@ -94,5 +97,10 @@ class NetworkEntrant(Entrant):
 
             calibration = None if int8 is None else self.crop(int8)[0][:, None]
             export(
-                self.for_inference().cpu(), self.settings.size, self.description, path, calibration
+                self.for_inference().cpu(),
+                self.settings.size,
+                self.description,
+                path,
+                calibration,
+                self.context.seen,
             )

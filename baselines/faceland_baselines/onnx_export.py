@@ -12,6 +12,7 @@ import torch
 from numpy.typing import NDArray
 from onnxruntime import quantization
 
+from faceland_baselines import MARKS
 from faceland_bench import files
 from faceland_bench.errors import BenchError
 
@@ -45,6 +46,7 @@ def export(
     description: str,
     path: Path,
     calibration: NDArray[Any] | None,
+    seen: list[str],
 ) -> None:
     noise = torch.rand(3, 1, 8, 8, generator=torch.Generator().manual_seed(0))
     sample = torch.nn.functional.interpolate(noise, (size, size), mode="bicubic")
@@ -66,6 +68,7 @@ def export(
             for node in model.graph.node:  # stack traces, with this machine's paths
                 del node.metadata_props[:]
             model.doc_string = f"(batch, 1, {size}, {size}) float32 {description}"
+            model.metadata_props.add(key=MARKS, value=" ".join(seen))
             onnx.save(model, scratch, format="protobuf")
             if calibration is not None:
                 _quantise(scratch, calibration)

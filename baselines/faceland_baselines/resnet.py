@@ -1,5 +1,6 @@
 """The first stages of ResNet-18 for grey images, with timm's layer names."""
 
+from functools import cache
 from pathlib import Path
 
 import torch.nn.functional as F
@@ -10,6 +11,25 @@ from faceland_baselines.layers import scaled
 from faceland_bench.errors import BenchError
 
 PRETRAINED = "timm/resnet18.a1_in1k"
+
+
+@cache
+def _downloaded(repository: str) -> Path:
+    """Asked for once a process, so that all folds start from one revision."""
+    from huggingface_hub import hf_hub_download
+
+    try:
+        return Path(hf_hub_download(repository, weights.FILE_NAME))
+    except Exception as error:  # the hub's and its HTTP client's errors share no base
+        raise BenchError(
+            f"{repository} could not be downloaded from Hugging Face ({type(error).__name__}). "
+            "Give a local file with --set trunk=FILE, or start from scratch with --set trunk="
+        ) from error
+
+
+def locate(source: str) -> Path:
+    """The weights of a local safetensors file or of a Hugging Face repository."""
+    return Path(source) if Path(source).is_file() else _downloaded(source)
 
 
 class Block(nn.Module):
@@ -47,18 +67,7 @@ class Trunk(nn.Module):
 
     def load_pretrained(self, source: str) -> None:
         """From a Hugging Face repository, or a local safetensors file."""
-        path = Path(source)
-        if not path.is_file():
-            from huggingface_hub import hf_hub_download
-
-            try:
-                path = Path(hf_hub_download(source, weights.FILE_NAME))
-            except Exception as error:  # the hub's and its HTTP client's errors share no base
-                raise BenchError(
-                    f"{source} could not be downloaded from Hugging Face ({type(error).__name__}). "
-                    "Give a local file with --set trunk=FILE, or start from "
-                    "scratch with --set trunk="
-                ) from error
+        path = locate(source)
         state = {k: v for k, v in weights.read(path).items() if not k.startswith(("layer4", "fc."))}
         if "conv1.weight" in state:
             state["conv1.weight"] = state["conv1.weight"].sum(dim=1, keepdim=True)

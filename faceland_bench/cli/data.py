@@ -46,6 +46,7 @@ def data() -> None:
 @click.option("--gallery-root", help="lists: the folder that the gallery's paths start from.")
 @click.option("--probe-root", help="lists: the folder that the probes' paths start from.")
 @click.option("--crops", is_flag=True, default=None, help="casia-nir-vis: use the 128 × 128 crops.")
+@options.overwrite
 def import_(dataset: str, source: Path, **rest: Any) -> None:
     """Turn your copy of a dataset into a manifest. Images stay where they are.
 
@@ -120,11 +121,19 @@ def check(dataset: str | None, data: Path | None) -> None:
     show_default=True,
 )
 @click.option("--count", type=click.IntRange(1, 600), default=24, show_default=True)
-def show(dataset: str | None, data: Path | None, output: Path, count: int) -> None:
+@options.overwrite
+def show(dataset: str | None, data: Path | None, output: Path, count: int, overwrite: bool) -> None:
     """Draw a contact sheet with the points on it."""
     from faceland_bench.datasets import drawing, images
+    from faceland_bench.outputs import Guard
 
-    images.write_image(output, drawing.contact_sheet(_manifest(dataset, data), count))
+    guard = Guard(overwrite)
+    with guard.reading():
+        manifest = _manifest(dataset, data)
+    guard.inputs.update(manifest.path_texts)
+    guard.write(
+        output, images.encoded(output, drawing.contact_sheet(manifest, count)), "a contact sheet"
+    )
     click.echo(f"Wrote {output}")
 
 

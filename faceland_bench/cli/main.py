@@ -1,5 +1,7 @@
 """The `fbench` group: a user's mistake is one message and a non-zero exit."""
 
+import io
+import sys
 import warnings
 from typing import Any
 
@@ -14,7 +16,18 @@ def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
     click.echo(f"Warning: {message}", err=True)
 
 
+def _write_any_text() -> None:
+    """Redirected output on Windows is in a code page that lacks most letters; use UTF-8."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
+
+
 class _Group(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        _write_any_text()
+        return super().main(*arguments, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("default", BenchWarning)

@@ -95,6 +95,11 @@ recipe = together(
     pairs("--set", "settings", "Change a setting; `fbench entrants NAME` lists them."),
     device,
 )
+overwrite = click.option(
+    "--overwrite",
+    is_flag=True,
+    help="Replace other finished work of fbench. Inputs and your own files are never replaced.",
+)
 seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
 align = click.option(
     "--align",
@@ -106,14 +111,3 @@ align = click.option(
 
 def given(options: dict[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in options.items() if value is not None}
-
-
-def refuse_overwriting(outputs: list[Path | None], inputs: list[Any]) -> None:
-    sources = [
-        Path(name) for name in inputs if isinstance(name, str | Path) and Path(name).is_file()
-    ]
-    for target in filter(None, outputs):
-        if target.exists() and any(target.samefile(source) for source in sources):
-            raise click.ClickException(
-                f"{target}: is an input, and would be overwritten. Name another output."
-            )

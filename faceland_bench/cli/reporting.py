@@ -12,13 +12,14 @@ from faceland_bench.cli import options
 @options.output(
     options.FOLDER, "Where to write.", required=False, default="fbench-demo", show_default=True
 )
-def demo(output: Path) -> None:
+@options.overwrite
+def demo(output: Path, overwrite: bool) -> None:
     """Score example entries on synthetic faces and write a leaderboard. Offline; needs no torch."""
     from faceland_bench.demo import demo
     from faceland_bench.reports.board import Board
     from faceland_bench.reports.entries import load_entries
 
-    results, index = demo(output)
+    results, index = demo(output, overwrite)
     for protocol in dict.fromkeys(result.protocol for result in results):
         board = Board(load_entries(result for result in results if result.protocol == protocol))
         for track, entries in board.tracks().items():
@@ -54,17 +55,24 @@ def compare(results: tuple[Path, ...], metrics: tuple[str, ...], form: str) -> N
 )
 @options.form()
 @options.output(options.FILE, "Write to this file too.", required=False)
+@options.overwrite
 def table(
-    results: tuple[Path, ...], like: str, reported: Path | None, form: str, output: Path | None
+    results: tuple[Path, ...],
+    like: str,
+    reported: Path | None,
+    form: str,
+    output: Path | None,
+    overwrite: bool,
 ) -> None:
     """A paper's table, in its own columns and units, with your rows added."""
-    from faceland_bench import files
+    from faceland_bench.outputs import Guard
     from faceland_bench.reports import paper_tables
 
-    options.refuse_overwriting([output], [*results, reported])
-    text = paper_tables.table(results, like, reported).render(form)
+    guard = Guard(overwrite)
+    with guard.reading():
+        text = paper_tables.table(results, like, reported).render(form)
     if output:
-        files.write(output, text)
+        guard.write(output, text, "a table")
     click.echo(text, nl=False)
 
 
@@ -73,6 +81,7 @@ def table(
 @options.protocol(required=True)
 @options.output(options.FOLDER, "Where to write the figures.")
 @options.folds
+@options.overwrite
 def plot(submissions: tuple[str, ...], protocol: str, output: Path, **rest: Any) -> None:
     """Draw embeddings in two dimensions, and their variances against PCA dimension."""
     from faceland_bench.reports.embedding_plots import plot_embeddings
@@ -94,8 +103,12 @@ def plot(submissions: tuple[str, ...], protocol: str, output: Path, **rest: Any)
 @click.option(
     "--splits", type=options.FILE, multiple=True, help="An entry's own folds; may be repeated."
 )
+@options.overwrite
 def leaderboard(results: tuple[Path, ...], output: Path, **rest: Any) -> None:
-    """Build a static site from results, folders of them, or an earlier site."""
+    """Build a static site from results, folders of them, or an earlier site.
+
+    The entries that are in OUTPUT already stay, unless you pass --overwrite.
+    """
     from faceland_bench.reports.site import leaderboard
 
     click.echo(f"Open {leaderboard(results, output, **rest)}")

@@ -59,6 +59,7 @@ def entrants(name: str | None) -> None:
 )
 @options.annotations
 @click.option("--name", help="The entry's name and folder.  [default: the entrant's]")
+@options.overwrite
 def run(
     entrants: tuple[str, ...], protocol: str, output: Path, settings: dict[str, Any], **rest: Any
 ) -> None:
@@ -95,11 +96,11 @@ def run(
 )
 @options.device
 @_trusted
+@options.overwrite
 def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
     """Apply a trained model to a manifest with boxes, an image, or a folder of face crops."""
     from faceland_bench.running.predicting import predict
 
-    options.refuse_overwriting([output], [source, Path(source, "manifest.csv"), rest["boxes"]])
     click.echo(f"Wrote {len(predict(model, source, output, **rest).ids):,} faces to {output}")
 
 
@@ -109,6 +110,7 @@ def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
 @options.recipe
 @options.seed
 @options.align
+@options.overwrite
 def pretrain(manifest: str, output: Path, **rest: Any) -> None:
     """Train LightCNN-9 on a manifest's visible identities."""
     from faceland_bench.cli.progress import Terminal
@@ -131,6 +133,7 @@ def model() -> None:
     "--int8", metavar="INPUT", help="Quantise, calibrating on this manifest or folder of crops."
 )
 @_trusted
+@options.overwrite
 def export(folder: Path, output: Path, **rest: Any) -> None:
     """Write a trained network as ONNX, checked against torch."""
     from faceland_bench.running.predicting import export_model

@@ -46,23 +46,37 @@ _reading = options.together(
 @options.output(options.FILE, "Save the result as JSON.", required=False)
 @click.option("--report", type=options.FILE, help="Write one self-contained HTML page.")
 @click.option("--images", is_flag=True, help="Draw the worst faces or matches in the report.")
+@options.overwrite
 def score(
-    file: str, form: str, output: Path | None, report: Path | None, images: bool, **rest: Any
+    file: str,
+    form: str,
+    output: Path | None,
+    report: Path | None,
+    images: bool,
+    overwrite: bool,
+    **rest: Any,
 ) -> None:
     """Score landmarks, embeddings or scores. FILE may be a pattern such as 'fold{fold}.npz'."""
+    from faceland_bench.outputs import Guard
     from faceland_bench.reports import summary
     from faceland_bench.scoring import api
+    from faceland_bench.scoring.result import ORIGIN
 
     if images and not report:
         raise click.UsageError("--images needs --report.")
-    options.refuse_overwriting([output, report], [file, *rest.values()])
-    result, scorer = api.score_in_full(file, **options.given(rest))
+    if output and report and output.resolve() == report.resolve():
+        raise click.UsageError("--output and --report name the same file.")
+    guard = Guard(overwrite)
+    with guard.reading():
+        result, scorer = api.score_in_full(file, **options.given(rest))
     if output:
-        result.save(output)
+        guard.check([output], ORIGIN)
     if report:
-        from faceland_bench.reports.report import write_report
+        from faceland_bench.reports.report import report_page
 
-        write_report(report, result, scorer, images)
+        guard.write(report, report_page(result, scorer, images), "a report")
+    if output:
+        guard.write(output, result.to_json(), ORIGIN)
     if form == "json":
         click.echo(result.to_json(), nl=False)
     elif form == "table":
@@ -101,11 +115,11 @@ def check(file: str, protocol: str, **rest: Any) -> None:
 @click.argument("protocol")
 @options.output(options.FOLDER, "Where to write.")
 @options.folds
+@options.overwrite
 def export(protocol: str, output: Path, **rest: Any) -> None:
     """Write training lists, label-free test lists and a template submission."""
     from faceland_bench.scoring.export import export
 
-    options.refuse_overwriting([output / "splits.csv"], [rest["splits"]])
     click.echo(f"Wrote {export(protocol, output, **rest)}")
 
 

@@ -41,6 +41,7 @@ from faceland_bench.cli import options
 @options.pairs(
     "--slurm", "slurm", "A submitit parameter, such as partition=gpu or gpus_per_node=1."
 )
+@options.overwrite
 @options.form()
 def study(
     name: str | None,
@@ -59,12 +60,14 @@ def study(
     from faceland_bench.errors import BenchError
     from faceland_bench.reports import study_table
     from faceland_bench.reports.table import Cell, Table
-    from faceland_bench.running import study
+    from faceland_bench.running import executors, study
 
     if name is None:
         rows = [[Cell(name), Cell(study.read_study(name).description)] for name in study.names()]
         click.echo(Table("Studies", ["Name", "What"], rows), nl=False)
         return
+    if executor == "slurm" and rest["preset"] is None and executors.asks_for_gpus(slurm):
+        rest["preset"] = "paper"
     plan = study.plan_study(name, **rest)
     if dry_run:
         minutes = [seconds / 60 for seconds in plan.estimates()]

@@ -96,5 +96,10 @@ def write_overlays(folder: Path, paths: Sequence[Path], ids: Sequence[str], shap
                 cv2.circle(
                     picture, (round(x), round(y)), round(2 * abs(error)), BLUE, 1, cv2.LINE_AA
                 )
-        parts = [re.sub(r"^\.+$|:", "_", part) for part in re.split(r"[\\/]+", name) if part]
-        images.write_image(folder / f"{'/'.join(parts)}.overlay.png", picture)
+        images.write_image(folder / overlay_name(name), picture)
+
+
+def overlay_name(image_id: str) -> str:
+    """A relative path that stays inside its folder, whatever the id holds."""
+    parts = [re.sub(r"^\.+$|:", "_", part) for part in re.split(r"[\\/]+", image_id) if part]
+    return f"{'/'.join(parts)}.overlay.png"

@@ -54,8 +54,7 @@ def _decoded(path: files.PathLike, colour: bool) -> NDArray[Any]:
             width, height = Image.open(io.BytesIO(data)).size
             if width * height > MAX_PIXELS:
                 raise Image.DecompressionBombError
-        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
-        image = cv2.imdecode(np.frombuffer(data, np.uint8), flags | colour * cv2.IMREAD_COLOR_RGB)
+        image = _with_opencv(data, colour)
     except Image.DecompressionBombError as error:
         raise BenchError(f"has over {MAX_PIXELS:,} pixels, which is the limit.") from error
     except cv2.error:
@@ -65,13 +64,33 @@ def _decoded(path: files.PathLike, colour: bool) -> NDArray[Any]:
     return image
 
 
-def write_image(path: files.PathLike, image: NDArray[Any]) -> None:
-    """Save grey or RGB pixels in the format that the extension names."""
+def _with_opencv(data: bytes, colour: bool) -> NDArray[Any] | None:
+    buffer = np.frombuffer(data, np.uint8)
+    if not data.startswith((b"II", b"MM")):
+        flags = cv2.IMREAD_ANYDEPTH | cv2.IMREAD_IGNORE_ORIENTATION
+        return cv2.imdecode(buffer, flags | cv2.IMREAD_COLOR_RGB if colour else flags)
+    # OpenCV cannot change the channels of a TIFF of floats or of 32-bit integers as it decodes.
+    image = cv2.imdecode(buffer, cv2.IMREAD_UNCHANGED)
+    if image is None or image.ndim == 2:
+        return image
+    if image.shape[2] < 3:  # grey with an alpha channel
+        return image[..., 0]
+    if not colour and image.dtype in (np.uint8, np.uint16):
+        return cv2.cvtColor(image[..., :3], cv2.COLOR_BGR2GRAY)
+    return image[..., 2::-1]
+
+
+def encoded(path: files.PathLike, image: NDArray[Any]) -> bytes:
+    """Grey or RGB pixels in the format that the extension names."""
     try:
         _, data = cv2.imencode(Path(path).suffix, image if image.ndim == 2 else image[..., ::-1])
     except cv2.error as error:
         raise BenchError(f"{path}: name the picture .png or .jpg.") from error
-    files.write(path, data.tobytes())
+    return data.tobytes()
+
+
+def write_image(path: files.PathLike, image: NDArray[Any]) -> None:
+    files.write(path, encoded(path, image))
 
 
 def frame(image: NDArray[Any]) -> Floats:

@@ -22,7 +22,9 @@ from faceland_bench.datasets.importers import (
     sftl54,
 )
 from faceland_bench.datasets.importers.common import Imported
+from faceland_bench.datasets.manifest import FILE_NAME
 from faceland_bench.errors import BenchError, located, unknown, warn
+from faceland_bench.outputs import Guard, locked
 
 IMPORTERS: dict[str, Callable[..., Imported]] = {
     "arl": arl.read,
@@ -44,6 +46,8 @@ def import_dataset(
     source: files.PathLike,
     output: files.PathLike | None = None,
     name: str | None = None,
+    *,
+    overwrite: bool = False,
     **options: Any,
 ) -> Imported:
     """Write `manifest.csv` to `output`, or under $FBENCH_HOME. Images stay where they are.
@@ -62,14 +66,19 @@ def import_dataset(
         raise BenchError(f"'{name}' cannot name a dataset. Pass --name with letters and digits.")
     if own and output is None and name in (*store.SOURCES, *store.SYNTHETIC):
         raise BenchError(f"'{name}' is a bundled dataset's name. Pass another with --name.")
-    with located(source):
+    guard = Guard(overwrite)
+    with guard.reading(), located(source):
         imported = IMPORTERS[dataset](source, **options)
     target = Path(output) if output is not None else store.home() / name
-    imported.path = imported.manifest.write(target)
+    if output is None:  # this folder is fbench's own, also where a release kept no ledger in it
+        guard.adopt([target / FILE_NAME], "another import")
+    with locked(target):
+        imported.path = imported.manifest.write(target, guard)
     if imported.protocol:
         imported.protocol_path = target / "protocol.toml"
         if imported.protocol_path.exists():
             warn(f"{imported.protocol_path} exists and is kept. Delete it to get a new starter.")
         else:
-            files.write(imported.protocol_path, f'name = "own-{name}"\n{imported.protocol}')
+            text = f'name = "own-{name}"\n{imported.protocol}'
+            guard.write(imported.protocol_path, text, "a protocol")
     return imported

@@ -14,8 +14,9 @@ from faceland_bench import files
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.csv_files import has_points, id_place
 from faceland_bench.formats.submission import ID_NAMES
-from faceland_bench.formats.tables import open_table, point_columns, write_csv
+from faceland_bench.formats.tables import open_table, point_columns
 from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.outputs import Guard
 
 FILE_NAME = "manifest.csv"
 BOX_COLUMNS = ("box_left", "box_top", "box_right", "box_bottom")
@@ -100,11 +101,20 @@ class Manifest:
         marks = self.table.get_column("synthetic", default=pl.Series([""])).unique()
         return bool(marks.str.to_lowercase().is_in(["true", "yes", "1"]).any())
 
-    def paths_if_any(self, rows: Ints) -> list[Path | None]:
-        names = (
-            self.table["path"].gather(rows) if "path" in self.table.columns else [""] * len(rows)
+    @cached_property
+    def path_texts(self) -> list[str]:
+        """Each row's absolute path, or an empty text where it has none."""
+        if "path" not in self.table.columns:
+            return [""] * len(self)
+        folder, names = (
+            str(self.folder),
+            self.table["path"].str.replace_all("\\", "/", literal=True),
         )
-        return [self.folder / name.replace("\\", "/") if name else None for name in names]
+        return [os.path.join(folder, name) if name else "" for name in names]
+
+    def paths_if_any(self, rows: Ints) -> list[Path | None]:
+        texts = self.path_texts
+        return [Path(texts[row]) if texts[row] else None for row in rows]
 
     def paths(self, rows: Ints) -> list[Path]:
         found = self.paths_if_any(rows)
@@ -116,16 +126,22 @@ class Manifest:
             )
         return list(filter(None, found))
 
-    def write(self, folder: files.PathLike) -> Path:
-        """Save as `folder`/manifest.csv. Paths stay relative only if they lie below it."""
+    def as_saved_in(self, folder: files.PathLike) -> pl.DataFrame:
+        """The whole table. Paths stay relative only if they lie below `folder`."""
         table, target = self.table, Path(folder).absolute()
         if "path" in table.columns and target != self.folder:
             inside = self.folder.is_relative_to(target)
             prefix = (self.folder.relative_to(target) if inside else self.folder).as_posix()
             paths = [n if not n or os.path.isabs(n) else f"{prefix}/{n}" for n in table["path"]]
             table = table.with_columns(path=pl.Series(paths))
-        write_csv(target / FILE_NAME, with_numbers(table, self.points, self.boxes))
-        return target / FILE_NAME
+        return with_numbers(table, self.points, self.boxes)
+
+    def write(self, folder: files.PathLike, guard: Guard | None = None) -> Path:
+        """Save as `folder`/manifest.csv. Another manifest there is finished work, and is kept."""
+        path, text = Path(folder, FILE_NAME).absolute(), self.as_saved_in(folder).write_csv()
+        origin = f"another import ({files.short_hash([text.encode()])})"
+        (guard or Guard()).write(path, text, origin)
+        return path
 
 
 def with_numbers(table: pl.DataFrame, points: Floats | None, boxes: Floats | None) -> pl.DataFrame:

@@ -56,10 +56,17 @@ def _check_inflation(path: Path, size: int) -> None:
         )
 
 
+def _check_count(array: NDArray[Any]) -> None:
+    if array.size > MAX_NUMBERS or not array.itemsize:
+        raise BenchError(f"has an array that is empty or over the limit of {MAX_NUMBERS:,} items.")
+
+
 def load_npy(path: Path) -> NDArray[Any]:
     with _parsing(".npy"):
         files.check_size(path, path.stat().st_size)
+        files.note_input(path)
         array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
+        _check_count(array)
         return np.array(array)
 
 
@@ -70,8 +77,8 @@ def load_npz(path: Path) -> dict[str, NDArray[Any]]:
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()
         }
-        if any(array.size > MAX_NUMBERS or not array.itemsize for array in arrays.values()):
-            raise BenchError(f"has an array that is empty or over {MAX_NUMBERS:,} items.")
+        for array in arrays.values():
+            _check_count(array)
     return arrays
 
 
@@ -87,6 +94,8 @@ def read_mat(path: Path) -> Submission:
         _check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
         content = loadmat(path, squeeze_me=True)
         arrays = {key: np.asarray(value) for key, value in content.items() if key[:2] != "__"}
+        for array in arrays.values():
+            _check_count(array)
         return from_arrays(arrays)
 
 
@@ -159,5 +168,5 @@ def write_npz(path: files.PathLike, submission: Submission) -> None:
         mark = "" if fold is None else f"_{fold}"
         arrays[f"ids{mark}"] = np.array(rows.ids.to_list(), dtype=str)
         arrays[f"embeddings{mark}"] = rows.values
-    with files.atomic(path) as scratch:
-        np.savez(scratch, **arrays)
+    with files.atomic(path) as scratch, scratch.open("wb") as file:
+        np.savez(file, **arrays)

@@ -3,14 +3,24 @@
 import re
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import polars as pl
 
-from faceland_bench.errors import BenchError
-from faceland_bench.formats.submission import ID_NAMES, Rows, Submission, by_fold, text_ids
+from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.submission import (
+    ID_NAMES,
+    Declared,
+    Rows,
+    Submission,
+    by_fold,
+    declared,
+    text_ids,
+)
 from faceland_bench.formats.tables import Table, open_table, point_columns
 
 _PROBE_NAMES = ("probe", "probe_id", "probes", "probe_ids")
+_ABOUT_THE_MODEL = ("scheme", "training_data", "trained_on_fold", "seen")
 _NUMBER = re.compile(r"[_+]?(\d+[.,]?\d*|[.,]\d+)(e[_+]?\d+)?|nan|_?inf")  # "-" has become "_"
 
 
@@ -33,8 +43,46 @@ def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Rows, pl.Series |
 
 
 def read_points(path: Path) -> Submission:
+    """The columns that `with_declarations` adds say what the model was trained on."""
     table = open_table(path, has_points, "id,x0,y0,x1,y1,…")
-    return Submission(by_fold(*_read(table, id_place(table), point_columns(table))))
+    names = [name for name in ("fold", *_ABOUT_THE_MODEL) if name in table.names]
+    text = {"id": id_place(table)} | {name: table.place(name) for name in names}
+    cells = table.read(text, point_columns(table))
+    about: dict[str, Any] = {}
+    folds = cells.text.get_column("fold", default=None)
+    for name in set(names) - {"fold", "seen"}:
+        values = [value for value in cells.text[name].unique() if value]
+        if len(values) == 1:
+            about[name] = values[0].split("; ") if name == "training_data" else values[0]
+        elif (
+            values
+            and name == "trained_on_fold"
+            and (folds is None or folds.equals(cells.text[name]))
+        ):
+            folds = cells.text[name]  # several folds' files, joined into one
+        elif values:
+            raise BenchError(f"the column '{name}' must hold one value, found {some(values)}.")
+    parts = by_fold(Rows(cells.text["id"], cells.numbers), folds)
+    if "seen" in names:
+        for fold, marks in by_fold(Rows(cells.text["seen"], cells.lines), folds).items():
+            parts[fold] = replace(parts[fold], seen=" ".join(marks.ids).split())
+    return Submission(parts, declared(about))
+
+
+def with_declarations(table: pl.DataFrame, about: Declared) -> pl.DataFrame:
+    """Add what a JSON submission declares, as columns. The marks are dealt out over the rows."""
+    count, sources = len(table), about.training_data
+    marks = [
+        " ".join(about.seen[row % len(about.seen) :: count]) for row in range(count) if about.seen
+    ]
+    return table.with_columns(
+        scheme=pl.lit(about.scheme),
+        training_data=pl.lit(
+            ("; ".join(sources) or "none") if isinstance(sources, list) else sources
+        ),
+        trained_on_fold=pl.lit(about.trained_on_fold),
+        seen=pl.Series(marks) if marks else pl.lit(None),
+    )
 
 
 def _counts_up(names: list[str]) -> bool:

@@ -46,7 +46,10 @@ def read_submission(
         if not found.parts:
             raise BenchError("holds no predictions.")
         shaped = Rows.as_shapes if task == "landmarks" else Rows.as_vectors
-        parts = {fold: shaped(rows) for fold, rows in found.parts.items()}
+        parts = {
+            fold: replace(shaped(rows), seen=rows.seen or found.declared.seen)
+            for fold, rows in found.parts.items()
+        }
     return Submission(parts, found.declared, name, found.sha256 or _digest(parts))
 
 
@@ -56,6 +59,7 @@ def _read_path(path: Path, task: Task, ids: files.PathLike | None, pts_origin: i
     if not path.is_file():
         raise BenchError("there is no such file.")
     files.check_size(path, path.stat().st_size)
+    files.note_input(path)
     kind, id_file = path.suffix.lower(), None if ids is None else Path(ids)
     if kind == ".json":
         found = json_files.read_json(path, id_file)
@@ -114,6 +118,8 @@ def _read_each_fold(
 
 
 def _from_memory(data: Any) -> Submission:
+    if isinstance(data, Rows):
+        return Submission({None: data})
     if isinstance(data, tuple) and len(data) == 2:
         return array_files.from_arrays({"ids": data[0], "values": data[1]})
     if not isinstance(data, Mapping):

@@ -17,6 +17,7 @@ from faceland_bench.metrics.arrays import numeric
 
 _BOB_CSV = ("probe_subject_id", "bio_ref_subject_id", "score")
 _PROBE_KEYS = ("probe_template_id", "probe_key", "probe_reference_id", "key")
+_REFERENCE_KEYS = ("bio_ref_template_id", "bio_ref_key", "bio_ref_reference_id")
 _SEPARATORS = ",;\t\r\xa0"  # besides the space
 
 
@@ -25,7 +26,9 @@ class ScoreList:
     scores: NDArray[np.float64]
     genuine: NDArray[np.bool_]
     pairs: pl.DataFrame | None = None
-    """Where the file says: each pair's `probe` and `reference` subject, and its probe `image`."""
+    """Where the file says: each pair's `probe` and `reference` subject, its probe `image` and
+    its reference's `template`.
+    """
 
 
 def _fields(path: Path) -> pl.DataFrame:
@@ -125,7 +128,9 @@ def read_labelled(path: Path) -> ScoreList:
             "--impostors; for predictions add --protocol or --truth."
         )
     field = pl.col("fields").list.get
-    return _paired(scores, lines.select(reference=field(0), probe=field(-3), image=field(-2)))
+    named = {"template": field(1)} if width == 5 else {}
+    pairs = lines.select(reference=field(0), probe=field(-3), image=field(-2), **named)
+    return _paired(scores, pairs)
 
 
 def _by_label(path: Path, labels: NDArray[np.float64], scores: NDArray[np.float64]) -> ScoreList:
@@ -139,8 +144,10 @@ def _by_label(path: Path, labels: NDArray[np.float64], scores: NDArray[np.float6
 def _read_bob_csv(path: Path) -> ScoreList:
     table = open_table(path, set(_BOB_CSV).issubset, ", ".join(_BOB_CSV))
     probe, reference, score = map(table.place, _BOB_CSV)
-    key = [table.place(name) for name in _PROBE_KEYS if name in table.names]
-    text = {"probe": probe, "reference": reference} | dict(zip(["image"], key, strict=False))
+    text = {"probe": probe, "reference": reference}
+    for column, names in {"image": _PROBE_KEYS, "template": _REFERENCE_KEYS}.items():
+        if present := [name for name in names if name in table.names]:
+            text[column] = table.place(present[0])
     cells = table.read(text, [score])
     if (blank := (cells.text["probe"] == "") | (cells.text["reference"] == "")).any():
         raise BenchError(f"{path}, line {cells.lines[blank.arg_true()[0]]}: names no subject.")

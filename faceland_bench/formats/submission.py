@@ -30,6 +30,8 @@ class Declared(msgspec.Struct, omit_defaults=True):
     trained_on_fold: int | None = None
     url: str | None = None
     scheme: str | int | None = None
+    seen: list[str] = []
+    """Marks of what the model was trained on; see `protocol.leaks`."""
 
 
 def declared(fields: dict[str, Any]) -> Declared:
@@ -48,6 +50,8 @@ class Rows:
     """Set only for a score matrix."""
     unordered_faces: bool = False
     """Whether `image#2` merely means another face of that image, in no agreed order."""
+    seen: Sequence[str] = field(default=(), repr=False)
+    """Marks of what the model behind these rows was trained on."""
 
     def __post_init__(self) -> None:
         if self.values.ndim == 0 or len(self.ids) != len(self.values):

@@ -19,7 +19,9 @@ from numpy.typing import NDArray
 from faceland_bench import files
 from faceland_bench.errors import BenchError, some
 
+Mask = NDArray[np.bool_]
 MAX_COLUMNS = 100_000
+_WIDE = 4200  # columns; a little above the longest usual embeddings
 _HEADER_LINES = 30
 _ROWS_AT_ONCE = 1 << 14
 _SEPARATORS = ",;\t|"
@@ -62,26 +64,85 @@ class Table:
 
         A row may leave a whole group empty (NaN), but not a part of one.
         """
-        columns = [f"c{place}" for group in numbers for place in group]
+        places = [place for group in numbers for place in group]
+        read = self._read_by_row if len(self.header) > _WIDE else self._read_by_column
+        cells, empty = read(text, places)
+        if len(cells.lines) == 0:
+            raise BenchError(f"{self.path}: has a header but no rows.")
+        ends = np.cumsum([len(group) for group in numbers], dtype=int)
+        for group, end in zip(numbers, ends, strict=True):
+            counts = np.count_nonzero(empty[:, end - len(group) : end], axis=1)
+            if (partial := np.flatnonzero((counts > 0) & (counts < len(group)))).size:
+                raise BenchError(
+                    f"{self.path}, line {cells.lines[partial[0]]}: {counts[partial[0]]} of "
+                    f"{len(group)} numbers are absent. Is the row cut short? Fill them in, or "
+                    "leave all empty."
+                )
+        return cells
+
+    def _read_by_column(self, text: dict[str, int], places: list[int]) -> tuple[Cells, Mask]:
+        """The cells, and which of the numbers are empty."""
+        columns = [f"c{place}" for place in places]
         frame = self._collect(text, columns, lambda cell: cell)
         if frame["unread"].any():
             frame = self._collect(text, columns, self._cleaned)
             self._refuse_bad_numbers(frame, columns)
-        lines = frame["line"].to_numpy()
-        for group in filter(None, numbers):
-            empty = frame.select(pl.sum_horizontal(pl.col(f"c{i}").is_null() for i in group))
-            counts = empty.to_series().to_numpy()
-            if (partial := np.flatnonzero((counts > 0) & (counts < len(group)))).size:
-                raise BenchError(
-                    f"{self.path}, line {lines[partial[0]]}: {counts[partial[0]]} of {len(group)} "
-                    "numbers are absent. Is the row cut short? Fill them in, or leave all empty."
-                )
         values = np.empty((len(frame), len(columns)))
-        for start in range(0, len(frame) * bool(columns), _ROWS_AT_ONCE):
-            part = slice(start, start + _ROWS_AT_ONCE)
-            values[part] = frame[part].select(columns).to_numpy()
+        empty = np.zeros(values.shape, bool)
+        for start in range(0, len(frame) if columns else 0, _ROWS_AT_ONCE):
+            rows = slice(start, start + _ROWS_AT_ONCE)
+            part = frame[rows].select(columns)
+            values[rows] = part.to_numpy()
+            if any(column.has_nulls() for column in part):
+                empty[rows] = part.select(pl.all().is_null()).to_numpy()
         labels = {name: frame[f"t{place}"] for name, place in text.items()}
-        return Cells(pl.DataFrame(labels), values, lines)
+        return Cells(pl.DataFrame(labels), values, frame["line"].to_numpy()), empty
+
+    def _read_by_row(self, text: dict[str, int], places: list[int]) -> tuple[Cells, Mask]:
+        """The same for a very wide table, where polars would take some 20 kB for each column."""
+        width, labels, lines, values, empty, marks = len(self.header), [], [], [], [], set()
+        wanted = pl.Series(places, dtype=pl.UInt32)
+        body = files.decode(self.body, self.path).splitlines()[self.first_line - 1 :]
+        for number, line in enumerate(body, self.first_line):
+            if not any(row := _split(line, self.separator)):
+                continue
+            if any(row[width:]):
+                raise self._too_long(number)
+            row += [""] * (width - len(row))
+            written = pl.Series("cell", row, pl.String).gather(wanted)
+            if (found := written.cast(pl.Float64, strict=False)).has_nulls():
+                cleaned = pl.select(self._cleaned(pl.lit(written))).to_series()
+                found = cleaned.cast(pl.Float64, strict=False)
+                if (bad := (found.is_null() & cleaned.is_not_null()).arg_true()).len():
+                    raise self._not_a_number(number, places[bad[0]], written[bad[0]])
+            marks |= {mark for mark in ",." if written.str.contains(mark, literal=True).any()}
+            labels.append([row[place] for place in text.values()])
+            lines.append(number)
+            values.append(found.to_numpy())
+            empty.append(found.is_null().to_numpy())
+        if len(marks) == 2:
+            raise self._mixed_marks()
+        table = pl.DataFrame(labels, dict.fromkeys(text, pl.String), orient="row")
+        return Cells(table, np.array(values), np.array(lines)), np.array(empty)
+
+    def _too_long(self, line: int) -> BenchError:
+        return BenchError(
+            f"{self.path}, line {line}: has more cells than the header's {len(self.header)}. "
+            f"Look for a stray '{self.separator}' or a decimal comma."
+        )
+
+    def _not_a_number(self, line: int, place: int, cell: str) -> BenchError:
+        return BenchError(
+            f"{self.path}, line {line}: expected a number in column '{self.header[place]}', found "
+            f"'{cell[:40]}'. Write plain numbers such as 1234.5, with no units or thousands "
+            "separators."
+        )
+
+    def _mixed_marks(self) -> BenchError:
+        return BenchError(
+            f"{self.path}: some numbers have a comma and some a point, so either may be a "
+            "thousands separator. Save them with one decimal mark and no grouping."
+        )
 
     def _scan(self) -> pl.LazyFrame:
         """Every cell as text, with one spare column to catch rows that are too long."""
@@ -125,14 +186,8 @@ class Table:
                 f"({str(error).splitlines()[0][:160]}). Look for a stray "
                 f"'{self.separator}' or quote."
             ) from error
-        if frame.is_empty():
-            raise BenchError(f"{self.path}: has a header but no rows.")
         if frame["spare"].any():
-            line = frame.filter("spare")["line"][0]
-            raise BenchError(
-                f"{self.path}, line {line}: has more cells than the header's {len(self.header)}. "
-                f"Look for a stray '{self.separator}' or a decimal comma."
-            )
+            raise self._too_long(frame.filter("spare")["line"][0])
         return frame
 
     def _refuse_bad_numbers(self, frame: pl.DataFrame, columns: list[str]) -> None:
@@ -140,20 +195,13 @@ class Table:
             row = frame.filter("unread").row(0, named=True)
             cells = self._scan().filter(pl.col("line") == row["line"]).collect().row(0, named=True)
             bad = next(c for c in columns if row[c] is None and (cells[c] or "").strip())
-            raise BenchError(
-                f"{self.path}, line {row['line']}: expected a number in column "
-                f"'{self.header[int(bad[1:])]}', found '{cells[bad][:40]}'. Write plain numbers "
-                "such as 1234.5, with no units or thousands separators."
-            )
+            raise self._not_a_number(row["line"], int(bad[1:]), cells[bad])
         marks = self._scan().select(
             pl.any_horizontal(pl.col(columns).str.contains(mark, literal=True)).any().alias(mark)
             for mark in ",."
         )
         if all(marks.collect(engine="streaming").row(0)):
-            raise BenchError(
-                f"{self.path}: some numbers have a comma and some a point, so either may be a "
-                "thousands separator. Save them with one decimal mark and no grouping."
-            )
+            raise self._mixed_marks()
 
 
 def read_lines(path: files.PathLike) -> bytes:
@@ -195,7 +243,7 @@ def _split(line: str, separator: str) -> list[str]:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
-    return [cell.strip() for cell in cells]
+    return list(map(str.strip, cells))
 
 
 def read_columns(path: files.PathLike, *wanted: str) -> Cells:

@@ -77,12 +77,19 @@ class Match:
         return self.roc.area
 
 
+def _may_be_one_set(gallery: Ints, probes: Ints) -> bool:
+    """Whether both sides list the same subjects, some of them with a second image to match."""
+    return np.array_equal(gallery, probes) and np.bincount(gallery).max(initial=0) > 1
+
+
 def match(
     gallery: ArrayLike, gallery_subjects: ArrayLike, probes: ArrayLike, probe_subjects: ArrayLike
 ) -> Match:
-    """Match embeddings by cosine similarity."""
-    cosine = Cosine(gallery, probes)
-    trials = MatrixTrials(cosine, *shared_codes(gallery_subjects, probe_subjects))
+    """Match embeddings by cosine similarity. An image is never matched with itself."""
+    cosine, subjects = Cosine(gallery, probes), shared_codes(gallery_subjects, probe_subjects)
+    if _may_be_one_set(*subjects) and np.array_equal(cosine.gallery, cosine.probes, equal_nan=True):
+        return Match(MatrixTrials(cosine, *subjects, same_images=True))
+    trials = MatrixTrials(cosine, *subjects)
     return Match(trials, Screen(trials, cosine))
 
 
@@ -92,9 +99,16 @@ def match_scores(
     probe_subjects: ArrayLike,
     distances: bool = False,
 ) -> Match:
-    """Match from a probes × gallery matrix of similarities, or of distances."""
-    matrix = ScoreMatrix(scores, distances)
-    return Match(MatrixTrials(matrix, *shared_codes(gallery_subjects, probe_subjects)))
+    """Match from a probes × gallery matrix of similarities, or of distances.
+
+    A symmetric matrix of one set of images against itself is taken without its diagonal.
+    """
+    matrix, subjects = (
+        ScoreMatrix(scores, distances),
+        shared_codes(gallery_subjects, probe_subjects),
+    )
+    same_images = _may_be_one_set(*subjects) and matrix.is_symmetric()
+    return Match(MatrixTrials(matrix, *subjects, same_images))
 
 
 def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = False) -> Match:

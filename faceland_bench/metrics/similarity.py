@@ -106,6 +106,19 @@ class ScoreMatrix:
         self.failed_probes = np.isnan(self.scores.max(axis=1))
         self.failed_gallery = np.zeros(self.shape[1], bool)
 
+    def is_symmetric(self) -> bool:
+        """To the precision of float16, and apart from failed probes."""
+        if self.shape[0] != self.shape[1]:
+            return False
+        for rows in row_blocks(*self.shape):
+            ours, theirs = self.scores[rows].astype(np.float64), self.scores[:, rows].T
+            finite = ours[np.isfinite(ours)]
+            spread = np.ptp(finite) if finite.size else 0.0
+            with np.errstate(invalid="ignore"):
+                if (np.abs(ours - theirs) > 2e-3 * spread).any():
+                    return False
+        return True
+
     def block(self, rows: slice) -> Floats:
         scores = np.multiply(self.scores[rows], self.sign, dtype=np.float64, order="C")
         scores[self.failed_probes[rows]] = np.nan

@@ -49,7 +49,14 @@ def _ranks(best: Floats, rivals: Ints, has_mate: Ints) -> Ints:
 class MatrixTrials:
     """Every probe against every gallery image. Subjects are numbered from 0."""
 
-    def __init__(self, scores: Similarity, gallery_subjects: Ints, probe_subjects: Ints) -> None:
+    def __init__(
+        self,
+        scores: Similarity,
+        gallery_subjects: Ints,
+        probe_subjects: Ints,
+        same_images: bool = False,
+    ) -> None:
+        """With `same_images`, probe i is gallery image i, and that pair is left out."""
         if scores.shape != (len(probe_subjects), len(gallery_subjects)):
             raise BenchError(
                 f"found {scores.shape[0]:,} probes and {scores.shape[1]:,} gallery images, but "
@@ -69,6 +76,12 @@ class MatrixTrials:
         self.columns = self._by_subject[
             np.arange(len(self.rows)) + (first - self._starts[:-1])[self.rows]
         ]
+        self._same_images = same_images
+        if same_images:
+            others = self.rows != self.columns
+            self.rows, self.columns = self.rows[others], self.columns[others]
+            self.mates -= 1
+            self._starts -= np.arange(len(self._starts))
         self.pairs = len(probe_subjects) * len(gallery_subjects)
         self._rivals: Ints | None = None
 
@@ -111,6 +124,8 @@ class MatrixTrials:
         for rows in row_blocks(*self.scores.shape):
             block = self.scores.block(rows)
             block[self.genuine_in(rows)[1]] = np.nan
+            if self._same_images:
+                np.fill_diagonal(block[:, rows], np.nan)
             if self._rivals is None:
                 rivals.append(self._count_subjects(block >= best[rows, None]))
             yield block.reshape(-1)
@@ -128,10 +143,19 @@ class MatrixTrials:
         return _ranks(self.best_per_probe(self.genuine), self._rivals, self.mates)
 
 
-def _require_both(genuine: int, impostors: int) -> None:
-    if not (genuine and impostors):
-        absent = "impostor" if genuine else "genuine"
+def _check_lists(genuine: Floats, impostors: int, failed_impostors: int) -> None:
+    """Failures strike both kinds of pair. Where they spare the genuine ones, they would help."""
+    if not (len(genuine) and impostors):
+        absent = "impostor" if len(genuine) else "genuine"
         raise BenchError(f"there are no {absent} scores; both kinds are needed.")
+    failed = int(np.isnan(genuine).sum())
+    plausible = min(2 * failed + 1, failed + 0.1 * len(genuine)) / len(genuine)
+    if failed_impostors > max(1, plausible * impostors):
+        raise BenchError(
+            f"{failed_impostors:,} of {impostors:,} impostor scores are NaN, but only {failed:,} "
+            f"of {len(genuine):,} genuine ones. Leaving them out would lower the FAR, so give each "
+            "a score."
+        )
 
 
 @dataclass
@@ -146,7 +170,8 @@ class ListTrials:
 
     def __post_init__(self) -> None:
         self.pairs, self._same = len(self.scores), self.probe == self.reference
-        _require_both(self._same.sum(), (~self._same).sum())
+        failed = int((np.isnan(self.scores) & ~self._same).sum())
+        _check_lists(self.genuine, int((~self._same).sum()), failed)
 
     @property
     def genuine(self) -> Floats:
@@ -188,7 +213,7 @@ class SeparateTrials:
     """Genuine and impostor scores that name nobody, so that each pair is its own subject."""
 
     def __init__(self, genuine: Floats, impostors: Floats) -> None:
-        _require_both(len(genuine), len(impostors))
+        _check_lists(genuine, len(impostors), int(np.isnan(impostors).sum()))
         self.genuine, self._impostors = genuine, impostors
         self.pairs = len(genuine) + len(impostors)
         self.genuine_subjects, self.probe_subjects = np.arange(len(genuine)), np.empty(0, np.intp)

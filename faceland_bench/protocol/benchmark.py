@@ -1,6 +1,7 @@
 """A protocol applied to a manifest: its folds, and how the copy differs from the full dataset."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -8,9 +9,9 @@ import numpy as np
 from faceland_bench import files
 from faceland_bench.datasets import store
 from faceland_bench.datasets.manifest import Manifest, read_manifest
-from faceland_bench.errors import BenchError, located, some
+from faceland_bench.errors import BenchError, located, some, warn
 from faceland_bench.formats.splits import Splits, read_splits
-from faceland_bench.protocol import catalogue, selection, splitting
+from faceland_bench.protocol import catalogue, leaks, selection, splitting
 from faceland_bench.protocol.division import Division
 from faceland_bench.protocol.spec import Data, Protocol
 from faceland_bench.protocol.subset import Subset
@@ -85,36 +86,69 @@ class Benchmark:
 
     def train(self, fold: int, roles: tuple[str, ...] = ("train", "val")) -> Subset:
         """Training images, by default with those of the validation subjects."""
-        if self.trainer is not self:
-            subset = self.trainer.train(self.trainer.chosen(fold)[0], roles)
-            ours, theirs = self.protocol.test, self.trainer.protocol.test
-            same = (ours.dataset, ours.manifest) == (theirs.dataset, theirs.manifest)
-            if same and (shared := sorted(set(subset.subjects) & set(self.test(fold).subjects))):
-                raise BenchError(f"fold {fold} trains on its test subjects {some(shared)}.")
-            return subset
-        return self._division.train(fold, roles)
+        if self.trainer is self:
+            return self._without_leaks(self._division.train(fold, roles), fold, roles)
+        subset = self.trainer.train(self.trainer.chosen(fold)[0], roles)
+        leaked = self._held_out(fold, roles).among(subset.manifest)[subset.rows]
+        if leaked.any():
+            raise BenchError(
+                f"fold {fold} of {self.protocol.name} trains on its test subjects "
+                f"{some(subset.subjects.filter(leaked).unique().sort())}. If those are other "
+                "people of the same names, keep each dataset's manifest in a folder of its own."
+            )
+        return subset
 
     def val(self, fold: int) -> Subset:
         if fold not in self._vals:
             self._vals[fold] = self.trainer._division.val(fold)
         return self._vals[fold]
 
-    def auxiliary(self, fold: int, roles: tuple[str, ...] = ("train", "val")) -> Subset | None:
-        """The visible source for transfer. Within the same dataset, training subjects only."""
-        if self.trainer is not self:
-            return self.trainer.auxiliary(fold, roles)
+    @cached_property
+    def _auxiliary_manifest(self) -> Manifest:
         spec, test = self.protocol.auxiliary, self.protocol.test
-        if spec is None:
-            return None
+        assert spec is not None
         if (spec.dataset, spec.manifest) in (("", None), (test.dataset, test.manifest)):
-            manifest, keep = self.manifest, self._division.rows_of(self.roles(fold), *roles)
-        else:
-            manifest = _manifest(spec, self._beside(spec))
-            keep = np.ones(len(manifest), bool)
-        rows = np.flatnonzero(
-            keep & selection.matching(manifest, spec.where) & selection.labelled(manifest)
+            return self.manifest
+        return _manifest(spec, self._beside(spec))
+
+    def auxiliary(self, fold: int, roles: tuple[str, ...] = ("train", "val")) -> Subset | None:
+        """The visible source for transfer, without anyone who is held out."""
+        if self.trainer is not self:
+            subset = self.trainer.auxiliary(fold, roles)
+            return None if subset is None else self._without_leaks(subset, fold, roles)
+        if (spec := self.protocol.auxiliary) is None:
+            return None
+        manifest = self._auxiliary_manifest
+        keep = selection.matching(manifest, spec.where) & selection.labelled(manifest)
+        if manifest is self.manifest:
+            keep &= self._division.rows_of(self.roles(fold), *roles)
+        rows = np.flatnonzero(keep)
+        subset = Subset(self.protocol, manifest, rows, np.zeros(len(rows), bool))
+        return self._without_leaks(subset, fold, roles, spec.pairs == "same-subject")
+
+    def _held_out(self, fold: int, roles: tuple[str, ...]) -> leaks.HeldOut:
+        """The test subjects and, unless they are trained on, the validation subjects."""
+        held = ("test",) if "val" in roles or self.trainer is not self else ("test", "val")
+        return leaks.HeldOut(self.manifest, self._division.rows_of(self.roles(fold), *held))
+
+    def _without_leaks(
+        self, subset: Subset, fold: int, roles: tuple[str, ...], same_names: bool = False
+    ) -> Subset:
+        if not subset:
+            return subset
+        leaked = self._held_out(fold, roles).among(subset.manifest, same_names)[subset.rows]
+        if not leaked.any():
+            return subset
+        warn(
+            f"{leaked.sum():,} images ({some(subset.ids.filter(leaked))}) show held-out subjects "
+            f"of fold {fold}, and are left out of training."
         )
-        return Subset(self.protocol, manifest, rows, np.zeros(len(rows), bool))
+        return replace(
+            subset,
+            rows=subset.rows[~leaked],
+            in_gallery=subset.in_gallery[~leaked],
+            left_out=subset.left_out + int(leaked.sum()),
+        )
 
     def shortfalls(self, folds: list[int]) -> list[str]:
         """How this copy differs from the counts and lists that the protocol expects."""

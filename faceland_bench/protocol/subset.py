@@ -27,6 +27,8 @@ class Subset:
     """Recognition: which rows are the gallery or, in training, of the gallery's domain."""
     jitter_key: str = field(default="", repr=False)
     """What the test boxes' jitter is drawn from. Training subsets have none."""
+    left_out: int = 0
+    """How many training images were removed because they show held-out subjects."""
 
     def __len__(self) -> int:
         return len(self.rows)

@@ -7,6 +7,7 @@ from faceland_bench.reports import summary
 from faceland_bench.reports.comparison import Comparison, pairwise
 from faceland_bench.reports.entries import Entry, tell_apart
 from faceland_bench.reports.table import Cell, Table
+from faceland_bench.scoring.result import Table as Figures
 
 _TRACKS = ("protocol data only", "outside data", "undeclared")
 _MATRICES, _UNRANKED = ", score matrices", "not ranked"
@@ -121,24 +122,39 @@ class Board:
         ] * tied
         if any(_preset(entry) not in ("", "paper") for entry in entries):
             notes.append("Only the unchanged paper preset stands for a paper's model.")
+        for entry in entries:
+            twins = [e.name for e in self.entries if e.predictions == entry.predictions]
+            if (
+                len(twins) > 1
+                and (note := f"{' and '.join(twins)} score the same on every sample.") not in notes
+            ):
+                notes.append(note)
         return notes + [f"{e.name}: {e.result.unranked}." for e in entries if e.result.unranked]
 
     def breakdowns(self) -> Iterator[tuple[str, Table]]:
-        key = "nme" if self.first.task == "landmarks" else "rank1"
-        parts = {"point": [entry.result.points for entry in self.entries]}
+        """Groups show the figure that the board ranks by, which dropping faces cannot raise."""
+        points = [entry.result.points for entry in self.entries]
+        if any(points):
+            table = self._breakdown("point", "nme", points)
+            table.columns.append("Coverage")
+            for row, entry in zip(table.rows, self.entries, strict=True):
+                row.append(summary.coverage_cell(entry.result))
+            yield "point", table
         for name in dict.fromkeys(name for entry in self.entries for name in entry.result.groups):
-            parts[name] = [entry.result.groups.get(name, {}) for entry in self.entries]
-        for name, tables in parts.items():
-            if columns := list(dict.fromkeys(value for table in tables for value in table)):
-                rows = [
-                    [
-                        Cell(entry.name),
-                        *(Cell.number(table.get(value, {}).get(key)) for value in columns),
-                    ]
-                    for entry, table in zip(self.entries, tables, strict=True)
-                ]
-                title = f"{summary.heading(self.first)}: {summary.title(key)} by {name}"
-                yield name, Table(title, ["Entry", *columns], rows)
+            groups = [entry.result.groups.get(name, {}) for entry in self.entries]
+            if any(groups):
+                yield name, self._breakdown(name, self.key, groups)
+
+    def _breakdown(self, name: str, key: str, tables: list[dict[str, Figures]]) -> Table:
+        columns = list(dict.fromkeys(value for table in tables for value in table))
+        rows = [
+            [Cell(entry.name), *(Cell.number(table.get(value, {}).get(key)) for value in columns)]
+            for entry, table in zip(self.entries, tables, strict=True)
+        ]
+        title = (
+            f"{summary.heading(self.first)}: {summary.title(key, self.first.threshold)} by {name}"
+        )
+        return Table(title, ["Entry", *columns], rows)
 
     @property
     def has_floor(self) -> bool:

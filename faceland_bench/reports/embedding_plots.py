@@ -1,7 +1,6 @@
 """Wu et al.'s Figures 1 and 2: embeddings in two dimensions, and their variances."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.similarity import Cosine, unit_rows
 from faceland_bench.metrics.variance import variances_by_axis
+from faceland_bench.outputs import Guard
 from faceland_bench.reports import plots
 from faceland_bench.scoring.api import scorer_for
 from faceland_bench.scoring.scorer import Options, Scorer, default_name
@@ -83,11 +83,18 @@ def variances(entries: Sequence[Embedded]) -> Figure:
 
 
 def plot_embeddings(
-    submissions: Sequence[Any], protocol: Any, output: files.PathLike, **where: Any
+    submissions: Sequence[Any],
+    protocol: Any,
+    output: files.PathLike,
+    overwrite: bool = False,
+    **where: Any,
 ) -> None:
     """Write `view-N` for each submission and `variance` for all, as PDF, SVG and PNG."""
     scorers = (scorer_for(submission, protocol, Options(), **where) for submission in submissions)
-    entries = [Embedded(scorer) for scorer in scorers if scorer]
+    guard = Guard(overwrite)
+    with guard.reading():
+        entries = [Embedded(scorer) for scorer in scorers if scorer]
     figures = {f"view-{number}": view(entry) for number, entry in enumerate(entries, 1)}
-    for name, figure in (figures | {"variance": variances(entries)}).items():
-        plots.save(figure, Path(output, name))
+    with guard.folder(output, "a plot") as scratch:
+        for name, figure in (figures | {"variance": variances(entries)}).items():
+            plots.save(figure, scratch / name)

@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.arrays import Floats
+from faceland_bench.scoring.entry import unlinked
 from faceland_bench.scoring.result import Result, Samples
 from faceland_bench.scoring.verification import verified
 
@@ -30,6 +31,8 @@ class Entry:
     replicates: dict[str, Floats]
     subject_sums: dict[str, Floats]
     name: str
+    predictions: str
+    """A hash of its per-sample values, which is the same for the same predictions."""
     rescored: bool = False
 
     @classmethod
@@ -45,10 +48,24 @@ class Entry:
         sums = {key: evidence.subject_sums(key) for key in replicates}
         folds = [replace(fold, samples=Samples()) for fold in result.folds]
         slim = replace(result, folds=folds, replicates={})
-        return cls(slim, source, digest, replicates, sums, result.name)
+        return cls(slim, source, digest, replicates, sums, result.name, evidence.digest())
 
     def content(self) -> bytes:
-        return _content(self.source)
+        """The file to publish. An older result's samples follow the ids, and are reordered."""
+        content = _content(self.source)
+        if self.result.provenance.environment:
+            return content
+        result = Result.from_json(content, self.name)
+        folds = [replace(fold, samples=_unlinked(fold.samples)) for fold in result.folds]
+        return content if folds == result.folds else replace(result, folds=folds).to_json()
+
+
+def _unlinked(samples: Samples) -> Samples:
+    key = "errors" if samples.errors else "ranks"
+    values = getattr(samples, key)
+    order = unlinked(np.array(samples.subjects), np.array(values, float if samples.errors else int))
+    subjects = [samples.subjects[place] for place in order]
+    return replace(samples, subjects=subjects, **{key: [values[place] for place in order]})
 
 
 def _content(source: Path | Result) -> bytes:

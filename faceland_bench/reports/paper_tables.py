@@ -89,7 +89,7 @@ def _caveats(result: Result) -> list[str]:
         f"with the {run.get('preset')} preset, not the paper's recipe": run.get("preset")
         not in (None, "paper"),
         f"with the settings {some(run.get('changes', ()), 20)} changed": run.get("changes"),
-        "with one model for all folds, which may have seen their subjects": result.unranked,
+        f"but not ranked, since {result.unranked}": result.unranked,
     }
     return [text for text, applies in checks.items() if applies]
 

@@ -25,7 +25,7 @@ def _ellipses(scorer: Scorer, path: files.PathLike) -> Figure:
     """Each point's 95% ellipses and the predictions, both about the annotators' own mean."""
     folds = list(scorer.predicted.values())
     scheme = folds[0].subset.scheme
-    clouds, names = read_clouds(path, scorer.joiner, scheme), scheme.point_names[:5]
+    clouds, names = read_clouds(path, scorer.joiner.index, scheme), scheme.point_names[:5]
     faces = [
         (100 * clouds[row] / length, 100 * points / length)
         for fold in folds
@@ -117,9 +117,7 @@ def _figures(result: Result, scorer: Scorer | None) -> Iterator[tuple[str, Figur
             yield "Variance against PCA dimension", embedding_plots.variances([embedded])
 
 
-def write_report(
-    path: files.PathLike, result: Result, scorer: Scorer | None = None, images: bool = False
-) -> None:
+def report_page(result: Result, scorer: Scorer | None = None, images: bool = False) -> str:
     """Face images, with their true points, go in only when `images` is set."""
     pictures = [
         (text, plots.data_url(plots.encoded(figure, "svg")))
@@ -134,7 +132,7 @@ def write_report(
             worst = plots.data_url(
                 cv2.imencode(".png", drawing.sheet(tiles)[..., ::-1])[1].tobytes(), "png"
             )
-    page = pages.render(
+    return pages.render(
         "report.html",
         title=f"{result.name} on {summary.heading(result)}",
         result=result,
@@ -143,4 +141,3 @@ def write_report(
         worst=worst,
         methods=summary.methods_paragraph(result),
     )
-    files.write(path, page)

@@ -62,11 +62,18 @@ def _confirm(result: Result, again: Result, name: str) -> None:
     for key, value in _flat(again).items():
         if not np.isclose(np.float64(stated.get(key)), np.float64(value), equal_nan=True):
             raise BenchError(f"states {key} {stated.get(key)}, but {name} scores {value}.")
-    ours, theirs = (
-        (r.track, r.unranked, r.provenance.training_data, r.groups.keys()) for r in (again, result)
-    )
-    if ours != theirs:
-        raise BenchError(f"its track, training data or groups are not those of {name}.")
+    declared = {
+        "training data": lambda r: (r.track, r.provenance.training_data),
+        "kind of submission": lambda r: r.provenance.submission_kind,
+        "groups": lambda r: r.groups.keys(),
+        "counts": lambda r: (r.counts["expected"], r.counts["missing"]),
+        "kind of data or folds": lambda r: (r.synthetic, r.fold_status),
+    }
+    for what, read in declared.items():
+        if read(result) != read(again):
+            raise BenchError(f"its {what} and that of {name} differ.")
+    if again.unranked and not result.unranked:
+        raise BenchError(f"says that it may be ranked, but {again.unranked}.")
 
 
 def rescore(

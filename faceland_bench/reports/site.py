@@ -1,23 +1,30 @@
 """`fbench leaderboard`: a static site that publishes all it was built from."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 import msgspec
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, located, warn
+from faceland_bench.datasets import store
+from faceland_bench.errors import located, warn
 from faceland_bench.formats.json_text import decode
+from faceland_bench.outputs import Guard, locked
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports import pages
+from faceland_bench.reports.admission import admit
 from faceland_bench.reports.board import Board
-from faceland_bench.reports.entries import SITE_INDEX, Entry, Sources, listed, load_entries
+from faceland_bench.reports.entries import SITE_INDEX, Entry, Source, Sources, listed, load_entries
 from faceland_bench.reports.rescoring import rescore as rescored
 from faceland_bench.reports.site_writer import SiteWriter
 from faceland_bench.scoring.result import Result
+
+_ORIGIN = "a site"
 
 
 class Index(msgspec.Struct):
@@ -41,6 +48,50 @@ def _protocol_of(result: Result, own: dict[str, Protocol]) -> Protocol | None:
     return catalogue.get(name) if name in catalogue.names() else own.get(name)
 
 
+def _rescored_here(digest: str) -> Path:
+    """The note that this installation rescored a result. An entry's files cannot forge it."""
+    return store.home() / ".rescored" / digest
+
+
+def _earlier_build(site: Path, guard: Guard) -> tuple[Index, list[Entry]]:
+    """What is in the site's folder now. Its index vouches for a site that has no ledger."""
+    index = _read_index(site)
+    present = set(files.walk(site)) & set(index.files) if index.files else set()
+    index.files = sorted(n for n in present if (site / n).resolve().is_relative_to(site.resolve()))
+    if index.files:
+        guard.adopt((site / name for name in (*index.files, SITE_INDEX)), _ORIGIN)
+    guard.check([site / SITE_INDEX, site / "index.html"], _ORIGIN)
+    return index, [Entry.of(site / name) for name in index.files if name.startswith("results/")]
+
+
+def _sites_among(sources: list[Source]) -> list[Path]:
+    folders = [Path(s) for s in sources if not isinstance(s, Result) and Path(s).is_dir()]
+    return [site for f in folders for site in (f, f.parent) if (site / SITE_INDEX).is_file()]
+
+
+def _own_protocols(sites: list[Path], given: list[files.PathLike]) -> dict[str, Protocol]:
+    stored = [path for site in sites for path in sorted(site.glob("protocols/*.toml"))]
+    paths = [*(path for path in stored if path.stem not in catalogue.names()), *given]
+    return {protocol.name: protocol for protocol in map(catalogue.get, paths)}
+
+
+def _write_site(folder: Path, entries: list[Entry], own: dict[str, Protocol]) -> None:
+    grouped: dict[str, dict[tuple[str, int], list[Entry]]] = defaultdict(lambda: defaultdict(list))
+    for entry in entries:
+        result = entry.result
+        grouped[result.protocol][result.signature, result.counts["subjects"]].append(entry)
+    writer, links = SiteWriter(folder), []
+    for name, signatures in sorted(grouped.items()):
+        keys = sorted(signatures, key=lambda key: (-len(signatures[key]), key))
+        boards = [Board(signatures[key]) for key in keys]
+        links.append(writer.page(name, boards, _protocol_of(boards[0].first, own)))
+    files.write(
+        folder / "index.html", pages.render("index.html", title="Leaderboards", links=links)
+    )
+    index = Index(files.walk(folder), sorted(writer.rescored))
+    files.write(folder / SITE_INDEX, msgspec.json.format(msgspec.json.encode(index)))
+
+
 def leaderboard(
     results: Sources,
     output: files.PathLike,
@@ -49,63 +100,37 @@ def leaderboard(
     rescore: bool = False,
     data: files.PathLike | None = None,
     splits: files.PathLike | Sequence[files.PathLike] = (),
+    overwrite: bool = False,
 ) -> Path:
     """Build a site from results, folders of them, or an earlier site. Returns its index page.
 
-    Files that an earlier build wrote and this one does not are removed; others are left alone.
+    The entries that are in `output` already stay, unless `overwrite` is set.
     """
-    output, sources = Path(output), listed(results)
-    splits = files.several(splits)
+    site, sources, guard = Path(output), listed(results), Guard(overwrite)
     if not rescore and (data or splits):
         warn("--data and --splits are for --rescore, and do nothing without it.")
-    earlier = _read_index(output)
-    if (output / "index.html").exists() and not earlier.files:
-        raise BenchError(
-            f"{output}: has an index.html that is not a leaderboard's. Choose another folder."
-        )
-    entries = list({entry.digest: entry for entry in load_entries(sources)}.values())
-    folders = [
-        Path(source)
-        for source in sources
-        if not isinstance(source, Result) and Path(source).is_dir()
-    ]
-    sites = [
-        site
-        for folder in folders
-        for site in (folder, folder.parent)
-        if (site / SITE_INDEX).is_file()
-    ]
-    confirmed = {digest for site in sites for digest in _read_index(site).rescored}
-    stored = [path for site in sites for path in sorted(site.glob("protocols/*.toml"))]
-    paths = [
-        *(path for path in stored if path.stem not in catalogue.names()),
-        *files.several(protocols),
-    ]
-    own = {protocol.name: protocol for protocol in map(catalogue.get, paths)}
-    grouped: dict[str, dict[tuple[str, int], list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in entries:
-        result = entry.result
-        entry.rescored = entry.digest in confirmed or (
-            rescore and rescored(entry, _protocol_of(result, own), data, splits)
-        )
-        grouped[result.protocol][result.signature, result.counts["subjects"]].append(entry)
-
-    with files.staged(output) as scratch:
-        writer, links = SiteWriter(scratch), []
-        for name, signatures in sorted(grouped.items()):
-            boards = [
-                Board(signatures[key])
-                for key in sorted(signatures, key=lambda k: (-len(signatures[k]), k))
-            ]
-            links.append(writer.page(name, boards, _protocol_of(boards[0].first, own)))
-        files.write(
-            scratch / "index.html", pages.render("index.html", title="Leaderboards", links=links)
-        )
-        index = Index(
-            files.walk(scratch), sorted(entry.digest for entry in entries if entry.rescored)
-        )
-        files.write(scratch / SITE_INDEX, msgspec.json.format(msgspec.json.encode(index)))
-    for name in set(earlier.files) & set(files.walk(output)) - set(index.files):
-        if (output / name).resolve().is_relative_to(output.resolve()):
-            (output / name).unlink()
-    return output / "index.html"
+    with guard.reading():
+        given, others = load_entries(sources), _sites_among(sources)
+    with locked(site):
+        index, earlier = _earlier_build(site, guard)
+        own_files = {(site / name).resolve() for name in (*index.files, SITE_INDEX)}
+        guard.inputs -= {path for path in guard.inputs if Path(path).resolve() in own_files}
+        own = _own_protocols([site, *others], files.several(protocols))
+        claimed = {digest for other in others for digest in _read_index(other).rescored}
+        for entry in (*earlier, *given):
+            is_claimed = entry.digest in claimed
+            entry.rescored = entry.digest in index.rescored or (
+                is_claimed and _rescored_here(entry.digest).exists()
+            )
+            if is_claimed and not entry.rescored:
+                warn(f"{entry.name} was not rescored here, so it counts as self-reported.")
+        for entry in given if rescore else ():
+            protocol = _protocol_of(entry.result, own)
+            if not entry.rescored and rescored(entry, protocol, data, files.several(splits)):
+                entry.rescored = True
+                with suppress(OSError):
+                    files.write(_rescored_here(hashlib.sha256(entry.content()).hexdigest()), "")
+        entries = admit(given, earlier, site, overwrite)
+        with guard.folder(site, _ORIGIN, obsolete=[site / n for n in index.files]) as scratch:
+            _write_site(scratch, entries, own)
+    return site / "index.html"

@@ -1,5 +1,6 @@
 """One protocol's page of a site, with the tables, plots and results that it links to."""
 
+import hashlib
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,7 +14,6 @@ from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports import pages, plots, published, summary
 from faceland_bench.reports.board import Board
 from faceland_bench.reports.table import Table
-from faceland_bench.scoring.signature import short_hash
 
 _TABLE_FORMS = {"md": "markdown", "csv": "csv", "tex": "latex"}
 
@@ -26,6 +26,8 @@ def slug(text: str) -> str:
 class SiteWriter:
     folder: Path
     used: set[str] = field(default_factory=lambda: {"index"})
+    rescored: list[str] = field(default_factory=list)
+    """The hashes of the published results that were rescored."""
 
     def unique(self, stem: str) -> str:
         names = (stem + f"-{number}" * (number > 1) for number in range(1, len(self.used) + 2))
@@ -70,8 +72,12 @@ class SiteWriter:
                 files.write(self.folder / name, tests.table().render("csv"))
         downloads = {}
         for entry in board.entries:
-            downloads[entry.name] = f"results/{slug(entry.result.name)}-{entry.digest[:10]}.json"
-            files.write(self.folder / downloads[entry.name], entry.content())
+            content = entry.content()
+            digest = hashlib.sha256(content).hexdigest()
+            downloads[entry.name] = f"results/{slug(entry.result.name)}-{digest[:10]}.json"
+            files.write(self.folder / downloads[entry.name], content)
+            if entry.rescored:
+                self.rescored.append(digest)
         return {
             "board": board,
             "rankings": rankings,
@@ -85,7 +91,8 @@ class SiteWriter:
     def page(self, name: str, boards: list[Board], protocol: Protocol | None) -> dict[str, Any]:
         stem = self.unique(slug(name))
         marks = [
-            f"-{short_hash([b.first.signature.encode()])[:6]}" * (len(boards) > 1) for b in boards
+            f"-{files.short_hash([b.first.signature.encode()])[:6]}" * (len(boards) > 1)
+            for b in boards
         ]
         likes = [like for like in published.names() if name in published.find(like)[1].protocols]
         protocol_file = protocol and f"protocols/{slug(protocol.name)}.toml"

@@ -43,6 +43,8 @@ class Context:
     """Rows with a `step` and a `loss`, which become loss.csv and loss.png."""
     notes: list[str] = field(default_factory=list)
     """Sentences for the result."""
+    seen: list[str] = field(default_factory=list, repr=False)
+    """Marks of what the model is trained on, to store in weights that may leave its folder."""
 
 
 class Entrant:
@@ -81,6 +83,10 @@ class Entrant:
     @property
     def inputs(self) -> list[str]:
         """Files besides the dataset whose content decides the model."""
+        return []
+
+    def stored_marks(self, path: str) -> list[str]:
+        """The `context.seen` that was stored in one of its input files, if any."""
         return []
 
     def fit(self, training: Training) -> None:

@@ -15,12 +15,14 @@ from typing import Any
 
 from faceland_bench.errors import BenchError, needs_extra, unknown
 from faceland_bench.formats.reading import read_submission
+from faceland_bench.outputs import Guard
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.running import registry
 from faceland_bench.running.folds import Run
 
 EXECUTORS = ("local", "slurm")
+_LISTS = ("setup", "teardown", "srun_args")  # the parameters that submitit takes as lists
 _POLL_SECONDS = 5
 _GRACE_SECONDS = 30  # for a result to show on a shared file system
 _ARRAY_LIMIT = 1000  # Slurm's default MaxArraySize, less one
@@ -46,16 +48,24 @@ class Cell:
     annotations: Path | None
     validation: bool
     folds: list[int]
+    overwrite: bool
+    preset_is_default: bool
 
-    def choice(self) -> registry.Choice:
-        return registry.choose(self.entrant, self.preset, self.settings, self.seed, self.device)
+    def choice(self, device: str = "auto") -> registry.Choice:
+        """Only a job needs the cell's own device, which the machine that plans it may lack."""
+        return registry.choose(self.entrant, self.preset, self.settings, self.seed, device)
 
-    def run(self) -> Run:
-        points = None if self.landmarks is None else read_submission(self.landmarks, "landmarks")
-        benchmark = Benchmark(self.protocol, self.data, self.splits)
+    def run(self, device: str = "auto") -> Run:
+        guard = Guard(self.overwrite)
+        with guard.reading():
+            points = (
+                None if self.landmarks is None else read_submission(self.landmarks, "landmarks")
+            )
+            benchmark = Benchmark(self.protocol, self.data, self.splits)
         return Run(
-            self.choice(), benchmark, self.output, self.name, self.validation, self.align, points
-        )
+            self.choice(device), benchmark, self.output, self.name, self.validation, self.align,
+            points, guard=guard,
+        )  # fmt: skip
 
 
 @dataclass
@@ -69,7 +79,9 @@ class Job:
     def __call__(self) -> str:
         """Do the job. Returns what went wrong, or nothing."""
         try:
-            self.cell.run().fold(self.fold)
+            run = self.cell.run(self.cell.device)
+            with run.at_work():
+                run.fold(self.fold)
         except BenchError as error:
             return str(error)
         except Exception:  # an entrant's own bug must not stop the other jobs
@@ -139,10 +151,11 @@ def _slurm(jobs: list[Job], parameters: Mapping[str, Any]) -> Outcomes:
 
     try:
         executor = submitit.SlurmExecutor(jobs[0].cell.output / "slurm")
-        executor.update_parameters(**{"job_name": "fbench", "time": 24 * 60, **parameters})
+        lists = {k: [v] for k, v in parameters.items() if k in _LISTS and isinstance(v, str)}
+        executor.update_parameters(**{"job_name": "fbench", "time": 24 * 60, **parameters, **lists})
         parts = (jobs[start : start + _ARRAY_LIMIT] for start in range(0, len(jobs), _ARRAY_LIMIT))
         handles = [handle for part in parts for handle in executor.submit_array(part)]
-    except (RuntimeError, ValueError) as error:
+    except (RuntimeError, ValueError, TypeError, AttributeError) as error:
         raise BenchError(f"Slurm did not take the jobs: {error}") from error
     waiting = {handle.job_id: (job, handle) for job, handle in zip(jobs, handles, strict=True)}
     left_at: dict[str, float] = {}
@@ -161,6 +174,11 @@ def _slurm(jobs: list[Job], parameters: Mapping[str, Any]) -> Outcomes:
             elif time.monotonic() - left_at.setdefault(number, time.monotonic()) > _GRACE_SECONDS:
                 del waiting[number]
                 yield job, f"Slurm job {number} was killed; see {handle.paths.stderr}"
+
+
+def asks_for_gpus(slurm: Mapping[str, Any]) -> bool:
+    counts = (value for key, value in slurm.items() if "gpus" in key)
+    return any(str(count) != "0" for count in counts) or "gpu" in str(slurm.get("gres", ""))
 
 
 def execute(jobs: list[Job], executor: str, workers: int, slurm: Mapping[str, Any]) -> Outcomes:

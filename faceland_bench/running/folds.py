@@ -1,31 +1,33 @@
 """Training and predicting one fold at a time.
 
-Each fold leaves its model and its output under a fingerprint, so that finished work is reused
-exactly when the settings and the data are the same.
+Finished work is reused exactly when the settings, the code and the data are the same. Other
+finished work in the same folder is replaced only with `overwrite`.
 """
 
 import glob
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from faceland_bench import files
+from faceland_bench import files, outputs
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.submission import Submission
 from faceland_bench.metrics.arrays import Floats, numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running import feeding, leaks, models, registry
+from faceland_bench.running import feeding, locks, models, registry
 from faceland_bench.running.anchors import Anchors
 from faceland_bench.running.entrant import Entrant, Monitor, rank
 from faceland_bench.running.lessons import Lesson
 from faceland_bench.scoring.result import VALIDATION
-from faceland_bench.scoring.signature import short_hash
 
 
 @dataclass
@@ -41,6 +43,7 @@ class Run:
     align: str = "auto"
     landmarks: Submission | None = None
     monitor: Monitor = field(default_factory=Monitor)
+    guard: outputs.Guard = field(default_factory=outputs.Guard)
 
     def __post_init__(self) -> None:
         protocol = self.benchmark.protocol
@@ -56,6 +59,8 @@ class Run:
         self.folder = self.output / (protocol.name + VALIDATION * self.validation) / self.name
         self._roles = ("train",) if self.validation else ("train", "val")
         self._learns = "protocol" in self.choice.make().training_data
+        self._lessons: dict[int, Lesson] = {}
+        self.guard.inputs.update(self.choice.inputs, self.choice.named_files)
 
     def tested(self, fold: int) -> Subset:
         return self.benchmark.val(fold) if self.validation else self.benchmark.test(fold)
@@ -69,6 +74,8 @@ class Run:
         return Anchors.choose(self.align, self.landmarks, subsets)
 
     def lesson(self, fold: int) -> Lesson:
+        if fold in self._lessons:
+            return self._lessons[fold]
         tested, entrant = self.tested(fold), self.choice.make()
         main = Subset(tested.protocol, tested.manifest, tested.rows[:0], tested.in_gallery[:0])
         if self._learns and not (main := self.benchmark.train(fold, self._roles)):
@@ -77,51 +84,122 @@ class Run:
                 "and use fbench predict, or import a copy with its training part."
             )
         extra = self.benchmark.auxiliary(fold, self._roles) if entrant.uses_auxiliary else None
-        return Lesson(self.choice, main, extra, self.anchors, fold)
+        self._lessons[fold] = Lesson(self.choice, main, extra, self.anchors, fold, tested)
+        return self._lessons[fold]
 
-    def _finished_model(self, folder: Path, fingerprint: str) -> Path | None:
+    @contextmanager
+    def at_work(self) -> Iterator[None]:
+        """Keep out processes with another recipe. Those with this one may add other folds."""
+        choice, benchmark = self.choice, self.benchmark
+        about = [choice.imported.code, benchmark.protocol, benchmark.splits, self.align]
+        about += [str(benchmark.manifest.folder), self.landmarks and self.landmarks.sha256]
+        recipe = files.short_hash([choice.identity(), msgspec.json.encode(about)])
+        with locks.sharing(self.folder, recipe) if rank() == 0 else nullcontext():
+            yield
+
+    def fold_folder(self, fold: int) -> Path:
+        return self.folder / f"fold-{fold}"
+
+    def output_file(self, fold: int) -> Path:
+        """Named after the model and the test images, so that no other output is taken for it."""
+        subset = self.tested(fold)
+        anchors = self.anchors.of(subset, fold, tested=True)
+        parts = self.lesson(fold).fingerprint.encode(), feeding.fingerprint(subset, anchors)
+        name = files.short_hash(parts, models.FINGERPRINT_LENGTH)
+        return self.fold_folder(fold) / f"output-{name}.npz"
+
+    def trained_folds(self) -> list[int]:
+        """The folds in the folder that hold a model, of this recipe or another."""
+        numbers = (path.parent.name[5:] for path in self.folder.glob(f"fold-*/{models.CARD}"))
+        return sorted(int(number) for number in numbers if number.isdecimal())
+
+    def difference(self, fold: int) -> str | None:
+        """How the finished work in a fold's folder differs from this run's, if it does."""
+        folder = self.fold_folder(fold)
+        if (card := models.card_in(folder)) is None:
+            return None
+        if fold not in self.benchmark.folds:
+            return "other folds"
+        if found := self.lesson(fold).difference(card, folder):
+            return found
+        if any(folder.glob("output-*.npz")) and not self.output_file(fold).is_file():
+            return "other test images, boxes or alignment"
+        return None
+
+    def is_finished(self, fold: int) -> bool:
+        trained = (self.fold_folder(fold) / models.CARD).is_file()
+        return trained and not self.difference(fold) and self.output_file(fold).is_file()
+
+    def refuse_replacing(self, fold: int) -> None:
+        folder, difference = self.fold_folder(fold), self.difference(fold)
+        if difference and not self.guard.overwrite:
+            raise BenchError(
+                f"{self.folder}: holds a finished run with {difference}. Keep both with --name, "
+                "or replace it with --overwrite."
+            )
+        if difference:
+            models.protect(folder, self.guard)
+
+    def _finished_model(self, fold: int) -> Path | None:
         """This fold's model, here or from another protocol with the same training side."""
-        others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/{folder.name}"))
-        return next((f for f in (folder, *others) if models.is_finished(f, fingerprint)), None)
+        others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/fold-{fold}"))
+        for folder in (self.fold_folder(fold), *others):
+            card = models.card_in(folder)
+            if card and not self.lesson(fold).difference(card, folder):
+                return folder
+        return None
 
     def _fit(self, lesson: Lesson, folder: Path) -> Entrant:
         card, wanted = lesson.card(), lesson.main.protocol.expect.train_subjects
         usual_folds = self._learns and not (self.validation or self.benchmark.splits)
         if usual_folds and wanted not in (None, lesson.subjects):
-            card.notes = [f"Trained on {lesson.subjects} subjects, not the protocol's {wanted}."]
-        return models.train(self.choice, lesson.training, card, folder, self.monitor)
+            card.notes.append(
+                f"Trained on {lesson.subjects} subjects, not the protocol's {wanted}."
+            )
+        return lesson.train(card, folder, self.monitor, self.guard)
 
-    def fold(self, fold: int) -> Path:
-        """Train and predict whatever of a fold is not yet done. Returns its output file."""
-        folder, subset, choice = self.folder / f"fold-{fold}", self.tested(fold), self.choice
-        leaks.refuse_seen(choice.make().inputs, subset, fold)
-        lesson, anchors = self.lesson(fold), self.anchors.of(subset, fold, tested=True)
-        prints = lesson.fingerprint.encode(), feeding.fingerprint(subset, anchors)
-        output = folder / f"output-{short_hash(prints, models.FINGERPRINT_LENGTH)}.npz"
-        done = self._finished_model(folder, lesson.fingerprint)
+    def fold(self, fold: int) -> None:
+        """Train and predict whatever of a fold is not yet done."""
+        self.lesson(fold).refuse_leaky_weights()
+        folder = self.fold_folder(fold)
         title = f"{self.name}, fold {fold} of {self.benchmark.protocol.name}"
-        if done == folder and output.is_file():
-            self.monitor.say(f"{title}: finished earlier.")
-            return output
-        reusable = done if choice.kind.load is not Entrant.load else None
+        with outputs.locked(folder) if rank() == 0 else nullcontext():
+            self.refuse_replacing(fold)
+            if self.is_finished(fold):
+                self.monitor.say(f"{title}: finished earlier.")
+                return
+            with located(title):
+                if (entrant := self._model(fold, title)) and rank() == 0:
+                    self._write_output(entrant, fold)
+
+    def _model(self, fold: int, title: str) -> Entrant | None:
+        """Load the fold's model, or else train it. A helper process may have no part in either."""
+        choice, folder = self.choice, self.fold_folder(fold)
+        reusable = self._finished_model(fold) if choice.kind.load is not Entrant.load else None
         if rank() > 0 and (reusable or not choice.kind.distributed):
-            return output
-        with located(title):
-            if reusable:
-                self.monitor.say(f"{title}: using the model in {reusable}.")
-                if reusable != folder:
-                    models.copy(reusable, folder)
-                entrant, _ = models.load(folder, choice.device, choice.name)
-            else:
-                self.monitor.say(f"{title}: preset {choice.preset or 'none'}, on {choice.device}.")
-                entrant = self._fit(lesson, folder)
-            if rank() == 0:
-                values, seconds = _predict(entrant, subset, anchors, choice.seed)
-                for stale in (*folder.glob("output-*.npz"), *folder.glob("checkpoint-*")):
-                    stale.unlink(missing_ok=True)
-                with files.atomic(output) as scratch:
-                    np.savez(scratch, values=values, seconds=seconds)
-        return output
+            return None
+        if reusable is None:
+            models.protect(folder, self.guard)
+            self.monitor.say(f"{title}: preset {choice.preset or 'none'}, on {choice.device}.")
+            return self._fit(self.lesson(fold), folder)
+        self.monitor.say(f"{title}: using the model in {reusable}.")
+        if reusable != folder:
+            models.copy(reusable, folder, self.guard)
+        return models.load(folder, choice.device, choice.name)[0]
+
+    def _write_output(self, entrant: Entrant, fold: int) -> None:
+        lesson, subset, folder = self.lesson(fold), self.tested(fold), self.fold_folder(fold)
+        anchors = self.anchors.of(subset, fold, tested=True)
+        with lesson.watched(folder):
+            values, seconds = _predict(entrant, subset, anchors, self.choice.seed)
+        lesson.refuse_leaky_weights()
+        card = models.read_card(folder)
+        if not (loaded := lesson.loaded_files()).keys() <= card.loaded.keys():
+            card.loaded |= loaded
+            models.write_card(card, folder, self.guard)
+        earlier = list(folder.glob("output-*.npz"))
+        with self.guard.folder(folder, models.ORIGIN, obsolete=earlier) as scratch:
+            np.savez(scratch / self.output_file(fold).name, values=values, seconds=seconds)
 
 
 def _predict(

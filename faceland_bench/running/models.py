@@ -1,8 +1,7 @@
 """A trained model's folder: `model.json`, the entrant's own files, and the loss log."""
 
-import random
 import shutil
-import time
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,16 +9,18 @@ import msgspec
 import numpy as np
 import polars as pl
 
-from faceland_bench import environment, files
+from faceland_bench import files, outputs
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.tables import write_csv
+from faceland_bench.outputs import Guard
 from faceland_bench.protocol.spec import Where
 from faceland_bench.running import registry
-from faceland_bench.running.entrant import Context, Entrant, Monitor, rank
+from faceland_bench.running.entrant import Context, Entrant
 from faceland_bench.running.faces import Training
 
 CARD = "model.json"
+ORIGIN = "a trained model"
 FINGERPRINT_LENGTH = 24
 
 
@@ -47,7 +48,11 @@ class Card(msgspec.Struct, kw_only=True):
     seed: int
     device: str
     fingerprint: str
-    """Of the settings and the training data."""
+    """Hash of the settings, the declared input files and the training data."""
+    code: str | None = None
+    """Hash of the entrant's code."""
+    loaded: dict[str, str] = {}
+    """The hash of each other file that the entrant loaded."""
     trained_on: str
     fold: int | None
     training_data: list[str]
@@ -81,47 +86,63 @@ def read_card(folder: files.PathLike) -> Card:
     return card
 
 
-def is_finished(folder: Path, fingerprint: str) -> bool:
-    return (folder / CARD).is_file() and fingerprint.encode() in files.read_bytes(folder / CARD)
+def card_in(folder: Path) -> Card | None:
+    """The card of a finished model, if the folder holds one."""
+    return read_card(folder) if (folder / CARD).is_file() else None
 
 
-def train(
-    choice: registry.Choice, training: Training, card: Card, folder: Path, monitor: Monitor
-) -> Entrant:
-    """Fit, resuming from any checkpoint of the same training, and save."""
-    checkpoint = folder / f"checkpoint-{card.fingerprint}"
-    entrant = choice.make(Context(choice.seed, choice.device, checkpoint, monitor))
-    random.seed(choice.seed)
-    np.random.seed(choice.seed)
-    started = time.perf_counter()
-    entrant.fit(training)
-    if rank() == 0:
-        card.train_seconds = round(time.perf_counter() - started, 2)
-        card.environment = environment.of_training(choice.device)
-        card.notes = [*card.notes, *entrant.context.notes]
-        _save(entrant, card, folder)
-        checkpoint.unlink(missing_ok=True)
-    return entrant
+def card_beside(path: Path) -> Card | None:
+    """The card of the model that a file belongs to. Other tools' `model.json` files are not one."""
+    with suppress(BenchError):
+        return card_in(path.resolve().parent)
+    return None
 
 
-def _save(entrant: Entrant, card: Card, folder: Path) -> None:
+def protect(folder: Path, guard: Guard) -> None:
+    """Refuse, before training, if the model in this folder could not be replaced afterwards."""
+    if card_in(folder):  # the card vouches for a model that came without its ledger
+        guard.adopt(model_files(folder), ORIGIN)
+    guard.check([*written_files(folder), folder / CARD], ORIGIN)
+
+
+def model_files(folder: Path) -> list[Path]:
+    """Everything in a model's folder but its checkpoints."""
+    names = files.walk(folder) if folder.is_dir() else []
+    return [folder / name for name in names if not name.startswith("checkpoint-")]
+
+
+def written_files(folder: Path) -> list[Path]:
+    """The files of the model and its outputs, without any that the user has put beside them."""
+    return sorted({*outputs.recorded(model_files(folder), ORIGIN), *folder.glob("output-*.npz")})
+
+
+def _encoded(card: Card) -> bytes:
+    return msgspec.json.format(msgspec.json.encode(card)) + b"\n"
+
+
+def write_card(card: Card, folder: Path, guard: Guard) -> None:
+    guard.write(folder / CARD, _encoded(card), ORIGIN)
+
+
+def _replacing(folder: Path, guard: Guard) -> AbstractContextManager[Path]:
     """The card goes in last: a folder without one is not a finished model."""
-    with files.staged(folder) as scratch:
+    earlier = written_files(folder)
+    return guard.folder(folder, ORIGIN, obsolete=earlier, marker=CARD, precious=True)
+
+
+def save(entrant: Entrant, card: Card, folder: Path, guard: Guard) -> None:
+    with _replacing(folder, guard) as scratch:
         entrant.save(scratch)
         if entrant.context.losses:
             _write_losses(pl.DataFrame(entrant.context.losses), scratch)
-        for stale in (folder / CARD, *folder.glob("output-*.npz")):
-            stale.unlink(missing_ok=True)
-    files.write(folder / CARD, msgspec.json.format(msgspec.json.encode(card)) + b"\n")
+        files.write(scratch / CARD, _encoded(card))
 
 
-def copy(source: Path, folder: Path) -> None:
-    """A finished model, without its outputs. Here too the card goes in last."""
-    with files.staged(folder) as scratch:
-        skip = shutil.ignore_patterns("output-*", "checkpoint-*", CARD)
+def copy(source: Path, folder: Path, guard: Guard) -> None:
+    """A finished model, without its outputs."""
+    with _replacing(folder, guard) as scratch:
+        skip = shutil.ignore_patterns("output-*", "checkpoint-*", ".fbench-*")
         shutil.copytree(source, scratch, ignore=skip, dirs_exist_ok=True)
-        (folder / CARD).unlink(missing_ok=True)
-    files.write(folder / CARD, files.read_bytes(source / CARD))
 
 
 def _write_losses(losses: pl.DataFrame, folder: Path) -> None:
@@ -151,7 +172,8 @@ def load(
     kind = registry.find(card.entrant)
     with located(folder):
         entrant = kind(
-            registry.settle(kind, card.settings), Context(card.seed, kind.choose_device(device))
+            registry.settle(kind, card.settings),
+            Context(card.seed, kind.choose_device(device), seen=card.seen),
         )
         entrant.load(Path(folder))
     return entrant, card

@@ -1,18 +1,20 @@
 """`fbench pretrain`: LightCNN on the visible identities of any manifest."""
 
 from collections.abc import Mapping
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from faceland_bench import files
+from faceland_bench import files, outputs
 from faceland_bench.datasets import store
+from faceland_bench.errors import BenchError
 from faceland_bench.protocol.spec import Protocol, Test
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.running import models, registry
 from faceland_bench.running.anchors import Anchors
-from faceland_bench.running.entrant import Monitor
+from faceland_bench.running.entrant import Monitor, rank
 from faceland_bench.running.lessons import Lesson
 
 
@@ -25,10 +27,13 @@ def pretrain(
     seed: int = 0,
     device: str = "auto",
     align: str = "auto",
+    overwrite: bool = False,
     monitor: Monitor | None = None,
 ) -> Path:
     """`manifest` is a path or an imported dataset's name. Pass the folder on as `init`."""
-    data, monitor = store.named_or_at(manifest), monitor or Monitor()
+    guard, monitor, folder = outputs.Guard(overwrite), monitor or Monitor(), Path(output)
+    with guard.reading():
+        data = store.named_or_at(manifest)
     data.column("subject")
     rows = np.arange(len(data))
     if (
@@ -40,15 +45,27 @@ def pretrain(
     subset = Subset(protocol, data, rows, np.ones(len(rows), bool))
     choice = registry.choose("pretrain", preset, settings, seed, device)
     lesson = Lesson(choice, subset, None, Anchors.choose(align, None, [subset]), None)
-    if models.is_finished(Path(output), lesson.fingerprint):
-        monitor.say("Finished earlier.")
-        return Path(output)
-    monitor.say(
-        f"Pre-training on {lesson.subjects:,} subjects: preset {choice.preset}, on {choice.device}."
-    )
-    card, name = lesson.card(), data.folder.resolve().name
-    own = f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"
-    card.trained_on = name
-    card.training_data = [own if source == "protocol" else source for source in card.training_data]
-    models.train(choice, lesson.training, card, Path(output), monitor)
-    return Path(output)
+    guard.inputs.update(choice.inputs)
+    with outputs.locked(folder) if rank() == 0 else nullcontext():
+        if earlier := models.card_in(folder):
+            if not (difference := lesson.difference(earlier, folder)):
+                monitor.say("Finished earlier.")
+                return folder
+            if not overwrite:
+                raise BenchError(
+                    f"{folder}: holds a finished model with {difference}. Name another output, or "
+                    "replace it with --overwrite."
+                )
+        models.protect(folder, guard)
+        monitor.say(
+            f"Pre-training on {lesson.subjects:,} subjects: preset {choice.preset}, "
+            f"on {choice.device}."
+        )
+        card, name = lesson.card(), data.folder.resolve().name
+        own = f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"
+        card.trained_on = name
+        card.training_data = [
+            own if source == "protocol" else source for source in card.training_data
+        ]
+        lesson.train(card, folder, monitor, guard)
+    return folder

@@ -1,9 +1,9 @@
 """Finding entrants, and settling their presets and settings."""
 
-import sys
+import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from importlib import import_module
+from functools import cached_property
 from importlib.metadata import entry_points
 from pathlib import Path
 from typing import Any
@@ -13,6 +13,8 @@ import msgspec
 from faceland_bench import files
 from faceland_bench.errors import BenchError, needs_extra, unknown
 from faceland_bench.running.entrant import Context, Entrant, Settings
+from faceland_bench.running.importing import Imported, import_entrant
+from faceland_bench.running.opened_files import Opened, watching
 
 GROUP = "faceland_bench.entrants"
 _PRETRAINERS = "faceland_bench.pretrainers"
@@ -23,31 +25,30 @@ def names() -> list[str]:
     return list(dict.fromkeys(point.name for point in entry_points(group=GROUP)))
 
 
-def find(name: str) -> type[Entrant]:
+def _imported(name: str) -> Imported:
     """An installed entrant by name, or `module:Class` from the working folder or the path."""
     if ":" in name:
         module, _, attribute = name.rpartition(":")
-        path = Path(module).absolute()
-        folder, module = (
-            (path.parent, path.stem) if module.endswith(".py") else (Path.cwd(), module)
-        )
-        if str(folder) not in sys.path:
-            sys.path.append(str(folder))
+        folder = Path.cwd()
+        if module.endswith(".py"):
+            if not os.path.isfile(module):
+                raise BenchError(f"{name} cannot be loaded: there is no file {module}.")
+            folder, module = Path(module).absolute().parent, Path(module).stem
         try:
-            found = getattr(import_module(module), attribute)
+            return import_entrant(module, attribute, folder)
         except (ImportError, AttributeError, ValueError, TypeError) as error:
-            raise BenchError(f"{name} cannot be loaded: {error}.") from error
-    elif points := [
+            raise BenchError(f"{name} cannot be loaded: {str(error).rstrip('.')}.") from error
+    for point in (
         *entry_points(group=GROUP, name=name),
         *entry_points(group=_PRETRAINERS, name=name),
-    ]:
+    ):
         with needs_extra("baselines"):
-            found = points[0].load()
-    else:
-        raise unknown("entrant", name, names())
-    if not (isinstance(found, type) and issubclass(found, Entrant) and hasattr(found, "task")):
-        raise BenchError(f"{name} must subclass faceland_bench.running.Entrant and set its task.")
-    return found
+            return import_entrant(point.module, point.attr)
+    raise unknown("entrant", name, names())
+
+
+def find(name: str) -> type[Entrant]:
+    return _imported(name).kind
 
 
 @dataclass(frozen=True)
@@ -55,12 +56,16 @@ class Choice:
     """An entrant with everything that decides its training, bar the data."""
 
     name: str
-    kind: type[Entrant]
+    imported: Imported
     preset: str | None
     changes: dict[str, Any]
     settings: Settings
     seed: int
     device: str
+
+    @property
+    def kind(self) -> type[Entrant]:
+        return self.imported.kind
 
     @property
     def label(self) -> str:
@@ -69,8 +74,23 @@ class Choice:
     def make(self, context: Context | None = None) -> Entrant:
         return self.kind(self.settings, context or Context(self.seed, self.device))
 
+    @cached_property
+    def inputs(self) -> dict[str, str]:
+        """The hash of each file that the entrant declares."""
+        with watching(opened := Opened()):
+            declared = list(map(os.fspath, self.make().inputs))
+        self.imported.remember(opened, set(map(os.path.abspath, declared)) | self.named_files)
+        return {path: files.sha256(path) for path in declared}
+
+    @property
+    def named_files(self) -> set[str]:
+        """The files that its settings name."""
+        values = msgspec.structs.astuple(self.settings)
+        items = [i for v in values for i in (v if isinstance(v, list | tuple) else [v])]
+        return {os.path.abspath(i) for i in items if isinstance(i, str) and os.path.isfile(i)}
+
     def identity(self) -> bytes:
-        inputs = [files.sha256(path) for path in self.make().inputs]
+        inputs = list(self.inputs.values())
         return msgspec.json.encode([self.name, self.settings, self.seed, inputs])
 
 
@@ -93,6 +113,10 @@ def share_out(entrants: Iterable[str], changes: Mapping[str, Any]) -> dict[str, 
     return {name: {k: v for k, v in changes.items() if k in keys} for name, keys in fields.items()}
 
 
+def usual_preset(device: str) -> str:
+    return "paper" if device.startswith("cuda") else "cpu"
+
+
 def choose(
     name: str,
     preset: str | None = None,
@@ -101,14 +125,15 @@ def choose(
     device: str = "auto",
 ) -> Choice:
     """The default preset is `paper` on a GPU and `cpu` otherwise."""
-    kind = find(name)
+    imported = _imported(name)
+    kind = imported.kind
     device = kind.choose_device(device)
     if preset not in (None, *PRESETS, *kind.presets):
         raise unknown("preset", str(preset), {*PRESETS, *kind.presets})
-    usual = "paper" if device.startswith("cuda") else "cpu"
+    usual = usual_preset(device)
     preset = next((p for p in (preset or usual, usual, *kind.presets) if p in kind.presets), None)
     base = kind.presets[preset] if preset else {}
     settings = settle(kind, base | kind.implied(dict(changes or {})) | dict(changes or {}))
     before, after = (msgspec.to_builtins(s) for s in (settle(kind, base), settings))
     changed = {key: value for key, value in after.items() if value != before[key]}
-    return Choice(name, kind, preset, changed, settings, seed, device)
+    return Choice(name, imported, preset, changed, settings, seed, device)

@@ -13,14 +13,13 @@ from msgspec import Meta
 from msgspec.structs import replace
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, located, unknown
+from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol, Section
-from faceland_bench.running import executors, registry
+from faceland_bench.running import executors, registry, runner
 from faceland_bench.running.entrant import Monitor
 from faceland_bench.running.executors import Cell, Job
-from faceland_bench.running.runner import finish
 from faceland_bench.scoring.result import Result
 
 FOLDER = catalogue.FOLDER / "studies"
@@ -98,7 +97,7 @@ class Plan:
         timed: dict[str, float] = {}
         seconds = []
         for job in self.jobs:
-            choice = job.cell.choice()
+            choice = job.cell.choice(job.cell.device)
             steps = getattr(choice.settings, "steps", 1)
             shape = [
                 choice.name,
@@ -121,6 +120,16 @@ class Plan:
         """Do every job that is not yet done. A failed job is recorded and the others go on."""
         monitor, failed = monitor or Monitor(), set()
         self.results, self.failures = [], []
+        on_gpus = executor == "slurm" and executors.asks_for_gpus(slurm or {})
+        if on_gpus and any(cell.preset_is_default and cell.preset == "cpu" for cell in self.cells):
+            raise BenchError(
+                'the study was planned without a GPU, and so with the preset "cpu". Give '
+                "plan_study the preset that you want on the cluster's GPUs."
+            )
+        for cell in self.cells:
+            run = cell.run()
+            if run.folder.exists() or cell.annotations:
+                runner.check(run, cell.folds, cell.annotations)
         outcomes = executors.execute(self.jobs, executor, jobs, slurm or {})
         for count, (job, error) in enumerate(outcomes, 1):
             monitor.say(
@@ -130,9 +139,13 @@ class Plan:
                 self.failures.append(f"{job}: {error}")
                 failed.add(id(job.cell))
         for cell in (cell for cell in self.cells if id(cell) not in failed):
-            result = finish(cell.run(), cell.folds, cell.annotations)
-            assert result is not None
-            self.results.append((cell, result))
+            run = cell.run()
+            with run.at_work():
+                self.results.append((cell, runner.collect(run, cell.folds, cell.annotations)))
+        for cell, result in self.results:
+            usual = registry.usual_preset(result.provenance.run["device"])
+            if cell.preset_is_default and usual == "paper" and cell.preset == "cpu":
+                warn(f"{cell.name} found a GPU but ran with the cpu preset. See --preset paper.")
         return self
 
 
@@ -153,9 +166,12 @@ def plan_study(
     splits: files.PathLike | None = None,
     annotations: files.PathLike | None = None,
     validation: bool = False,
+    overwrite: bool = False,
 ) -> Plan:
     """Lay out the grid. `protocol`, `entrants` and `seeds` replace the file's; `columns` picks."""
     spec = read_study(study)
+    if preset is None and device != "auto":
+        preset = registry.usual_preset(device)
     protocols = [catalogue.get(name) for name in files.several(protocol) or spec.protocols]
     if not protocols:
         raise BenchError(f"{study}: names no protocol. Pass --protocol.")
@@ -177,7 +193,7 @@ def plan_study(
                 continue
             shared = spec.settings | column.settings
             with located(study):
-                settled = registry.choose(entrant, preset, None, seed, device)
+                settled = registry.choose(entrant, preset, None, seed)
                 changes = shared | (column.paper_settings if settled.preset == "paper" else {})
                 changes |= shares[entrant]
                 slug = re.sub(r"[^\w.+±-]+", "-", column.title).strip("-")
@@ -187,7 +203,8 @@ def plan_study(
                     entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
                     _with_jitter(base, column.jitter), settled.preset, changes, seed, device,
                     column.align, column.landmarks and Path(column.landmarks).absolute() or None,
-                    validation=validation, folds=folds, **absolute,
+                    validation=validation, folds=folds, overwrite=overwrite,
+                    preset_is_default=preset is None, **absolute,
                 )  # fmt: skip
                 cell.choice()
             plan.cells.append(cell)

@@ -17,7 +17,7 @@ from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.scoring import claims, truth_files
-from faceland_bench.scoring.result import Result
+from faceland_bench.scoring.result import NOT_RANKED, Result
 from faceland_bench.scoring.score_lists import score_lists
 from faceland_bench.scoring.scorer import Options, Scorer
 
@@ -152,7 +152,10 @@ def scorer_for(
 
 
 def announced(result: Result) -> Result:
-    """Raise a result's diagnosis, and a partial copy, as warnings."""
+    """Raise a result's diagnosis, and a partial copy or a leak, as warnings."""
+    for note in result.notes:
+        if note.startswith(NOT_RANKED):
+            warn(note)
     for message in result.diagnosis:
         warn(f"Likely mistake: {message}")
     if result.partial:

@@ -5,6 +5,7 @@ import re
 import numpy as np
 
 from faceland_bench.formats.submission import Submission
+from faceland_bench.protocol import leaks
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
@@ -57,3 +58,17 @@ def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None)
         re.escape(n).replace(r"\-", r"\W?") for n in (protocol.test.dataset, protocol.name) if n
     )
     return bool(re.search(rf"\b({words})\b", " ".join(sources).replace("_", " "), re.IGNORECASE))
+
+
+def count_seen_subjects(joiner: Joiner, subsets: dict[int, Subset]) -> int:
+    """How many test subjects the submission's own marks show its model to be trained on."""
+    manifest, leaked = joiner.manifest, []
+    for fold, subset in subsets.items():
+        rows = joiner.part(fold)
+        if rows.seen:
+            seen = set(rows.seen)
+            marked = np.array([mark in seen for mark in leaks.id_marks(rows.ids)])
+            by_id = joiner.index.rows(rows.ids.filter(marked)) if marked.any() else subset.rows[:0]
+            known = leaks.recognised(manifest, seen) | leaks.of_subjects(manifest, by_id)
+            leaked.append(subset.rows[known[subset.rows]])
+    return leaks.count_subjects(manifest, np.concatenate(leaked)) if leaked else 0

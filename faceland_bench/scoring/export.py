@@ -1,7 +1,7 @@
 """Writing a protocol's lists for someone who trains and predicts in their own code."""
 
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,8 +12,12 @@ from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Parts, Rows, Submission
 from faceland_bench.formats.tables import write_csv
+from faceland_bench.outputs import Guard
 from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
+
+_LISTS = ("train", "val", "auxiliary", "test")
 
 
 def _listing(subset: Subset, labels: bool, training: bool = False) -> pl.DataFrame:
@@ -43,24 +47,36 @@ def _training_lists(benchmark: Benchmark, fold: int) -> dict[str, pl.DataFrame]:
     return lists
 
 
-def export(protocol: Any, output: files.PathLike, **where: Any) -> Path:
+def export(
+    protocol: files.PathLike | Protocol,
+    output: files.PathLike,
+    *,
+    data: files.PathLike | None = None,
+    splits: files.PathLike | None = None,
+    fold: int | Iterable[int] | None = None,
+    overwrite: bool = False,
+) -> Path:
     """Write `fold-N/{train,val,auxiliary,test}.csv`, `splits.csv` and `template.json`.
 
-    `where` may name `data`, `splits` and `fold`. The test lists hold no labels.
+    The test lists hold no labels.
     """
-    benchmark = Benchmark(protocol, where.get("data"), where.get("splits"))
-    folds = benchmark.chosen(where.get("fold"))
+    guard = Guard(overwrite)
+    with guard.reading():
+        benchmark = Benchmark(protocol, data, splits)
+    folds = benchmark.chosen(fold)
+    earlier = [Path(output, f"fold-{n}", f"{name}.csv") for n in folds for name in _LISTS]
     if shortfalls := benchmark.shortfalls(folds):
         warn(f"This is a partial copy of {benchmark.protocol.name}: {shortfalls[0]}.")
     parts: Parts = {}
     roles, absent = [], set()
-    with files.staged(output) as folder:
+    origin = f"the lists of {benchmark.protocol.name}"
+    with guard.reading(), guard.folder(output, origin, obsolete=earlier) as folder:
         for fold in folds:
             test = benchmark.test(fold)
             lists = {"test": _listing(test, False)}
             try:
                 lists |= _training_lists(benchmark, fold)
-                if auxiliary := benchmark.auxiliary(fold):
+                if auxiliary := benchmark.auxiliary(fold, ("train",)):
                     lists["auxiliary"] = _listing(auxiliary, True, True)
             except BenchError as error:
                 absent.add(f"Some training lists are left out. {error}")
@@ -71,7 +87,7 @@ def export(protocol: Any, output: files.PathLike, **where: Any) -> Path:
         write_csv(
             folder / "splits.csv", pl.DataFrame(roles, ["fold", "role", "subject"], orient="row")
         )
-        write_json(folder / "template.json", Submission(parts, Declared("my method", "protocol")))
+        write_json(folder / "template.json", Submission(parts, Declared("my method", "")))
     for message in sorted(absent):
         warn(message)
     return Path(output)

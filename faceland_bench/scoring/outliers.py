@@ -5,6 +5,7 @@ from collections import defaultdict
 import numpy as np
 
 from faceland_bench import files, schemes
+from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.annotations import read_annotations
 from faceland_bench.metrics import chi2_cut, hotelling_cut, mahalanobis
@@ -12,18 +13,17 @@ from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.scoring.entry import Scored, renumbered
 from faceland_bench.scoring.figures import percent
-from faceland_bench.scoring.joining import Joiner
 from faceland_bench.scoring.landmarks import Predicted
 from faceland_bench.scoring.result import Metric
 
 LEVELS = (95, 99)
 
 
-def read_clouds(path: files.PathLike, joiner: Joiner, scheme: schemes.Scheme) -> dict[int, Floats]:
+def read_clouds(path: files.PathLike, index: IdIndex, scheme: schemes.Scheme) -> dict[int, Floats]:
     """For each annotated manifest row, its annotators' points."""
     marks = read_annotations(path)
     with located(path):
-        rows = joiner.index.rows(marks.ids)
+        rows = index.rows(marks.ids)
         if (rows < 0).any():
             raise BenchError(
                 f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset."

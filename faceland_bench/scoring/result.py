@@ -12,10 +12,14 @@ from msgspec import Meta, Struct
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
+from faceland_bench.outputs import Guard
 
 FORMAT_VERSION = 1
+ORIGIN = "a result"
 VALIDATION, PARTIAL = "+val", "+partial"
 """Added to the protocol's name."""
+NOT_RANKED = "Not ranked: "
+"""Starts the note of a result that may rest on a leak."""
 Track = Literal["protocol data only", "outside data", "undeclared"]
 Table = dict[str, float | None]
 Index = Annotated[int, Meta(ge=0, le=1 << 27)]
@@ -136,8 +140,8 @@ class Result(Struct, kw_only=True):
         ]
         return b"{\n%b\n}\n" % b",\n".join(lines)
 
-    def save(self, path: files.PathLike) -> None:
-        files.write(path, self.to_json())
+    def save(self, path: files.PathLike, *, overwrite: bool = False) -> None:
+        Guard(overwrite).write(path, self.to_json(), ORIGIN)
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Result":

@@ -14,7 +14,7 @@ from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.scoring import diagnosis, eligibility, landmarks, outliers, recognition
 from faceland_bench.scoring.entry import Scored, renumbered
 from faceland_bench.scoring.joining import Joiner
-from faceland_bench.scoring.result import PARTIAL, VALIDATION, Provenance, Result
+from faceland_bench.scoring.result import NOT_RANKED, PARTIAL, VALIDATION, Provenance, Result
 from faceland_bench.scoring.signature import signature
 
 
@@ -96,7 +96,7 @@ class Scorer:
         scored = landmarks.score_landmarks(folds, seed)
         if self.options.annotations is not None:
             clouds = outliers.read_clouds(
-                self.options.annotations, self.joiner, first.subset.scheme
+                self.options.annotations, self.joiner.index, first.subset.scheme
             )
             outliers.add_outliers(scored, list(folds.values()), clouds, seed)
         if seed is not None:
@@ -142,14 +142,17 @@ class Scorer:
         if not has_subjects:
             scored.notes.append("There is no subject column, so images count as independent.")
         sources, unranked = self.sources, None
-        if (
+        if leaked := eligibility.count_seen_subjects(self.joiner, self.subsets):
+            unranked = f"its model was trained on {leaked:,} of the subjects that it is scored on"
+            scored.notes.append(f"{NOT_RANKED}{unranked}.")
+        elif (
             len(self.subsets) > 1
             and self.may_leak
             and eligibility.one_model(self.joiner, self.subsets)
         ):
             unranked = "one model is scored on all folds, and may have trained on their subjects"
             scored.notes.append(
-                f"Not ranked: {unranked}. Give one model a fold, or declare training_data that "
+                f"{NOT_RANKED}{unranked}. Give one model a fold, or declare training_data that "
                 "lies outside this dataset."
             )
         return Result(

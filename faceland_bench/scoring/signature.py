@@ -1,21 +1,14 @@
 """The line that says which results may be compared."""
 
-import hashlib
 from collections.abc import Iterable
 
 import numpy as np
 
+from faceland_bench.files import short_hash
 from faceland_bench.metrics.similarity import row_blocks
 from faceland_bench.protocol import boxes
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
-
-
-def short_hash(parts: Iterable[bytes], length: int = 10) -> str:
-    digest = hashlib.sha256()
-    for part in parts:
-        digest.update(part)
-    return digest.hexdigest()[:length]
 
 
 def line(fields: dict[str, object]) -> str:

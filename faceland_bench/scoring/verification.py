@@ -7,14 +7,15 @@ from typing import Any
 import numpy as np
 
 from faceland_bench.errors import BenchError
+from faceland_bench.files import short_hash
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.landmarks import areas, failures
 from faceland_bench.metrics.matching import within_rank
 from faceland_bench.metrics.resampling import REPLICATES, Bootstrap, interval, mean_over_folds
 from faceland_bench.metrics.roc import allowed_false_accepts
 from faceland_bench.metrics.trials import NO_MATE
-from faceland_bench.scoring import figures, signature
-from faceland_bench.scoring.result import Result, Samples
+from faceland_bench.scoring import eligibility, figures, signature
+from faceland_bench.scoring.result import NOT_RANKED, Result, Samples
 
 _MEANS = ("nme", "auc", "fr", "rank1", "rank5", "rank10")
 _FROM_ANNOTATIONS = ("outliers@", "hotelling@")
@@ -36,6 +37,13 @@ class Evidence:
         self.ranks = [np.array(s.ranks, np.intp) for s in samples]
         self.rocs = [figures.roc_of(s) for s in samples]
         self.mates = [np.array(s.genuine_subjects, np.intp) for s in samples]
+
+    def digest(self) -> str:
+        """The same for the same per-sample values, in whatever order they are stored."""
+        errors = [np.sort(np.nan_to_num(fold, nan=-1).round(12)) for fold in self.errors]
+        ranks = [np.sort(fold) for fold in self.ranks]
+        arrays = [*errors, *ranks, *self.mates, *(roc.reached for roc in self.rocs)]
+        return short_hash((array.tobytes() for array in arrays), 24)
 
     def contributions(self, key: str) -> Iterator[tuple[Ints, Any]]:
         """For each fold, the samples' subjects and the values that this metric rests on."""
@@ -90,6 +98,7 @@ def _verify(result: Result, evidence: Evidence) -> None:
         [f.fold for f in result.folds]
     ):
         raise BenchError("its protocol or folds disagree with its signature.")
+    _verify_track(result)
     if result.task == "landmarks":
         _same("threshold", evidence.threshold, float(fields["threshold"]))
         tables = [
@@ -135,6 +144,26 @@ def _verify(result: Result, evidence: Evidence) -> None:
             [curve[axis] for axis in "xy"],
         )
     _verify_intervals(result, evidence)
+
+
+def _verify_track(result: Result) -> None:
+    """The fields that place an entry on a board must follow from the rest of the file."""
+    about = result.provenance
+    kind = "embeddings" if "dimension" in result.counts else "scores"
+    wrong = {
+        "track": result.track != eligibility.track(about.training_data),
+        "submission_kind": about.submission_kind
+        != ("landmarks" if result.task == "landmarks" else kind),
+        "unranked": not result.unranked
+        and (result.resampled == "pairs" or any(n.startswith(NOT_RANKED) for n in result.notes)),
+    }
+    for field in (field for field, is_wrong in wrong.items() if is_wrong):
+        raise BenchError(f"its '{field}' disagrees with the rest of the file. Score it again.")
+    for name, groups in result.groups.items() if result.task == "landmarks" else ():
+        for key, total in (("count", "expected"), ("missing", "missing")):
+            _same(
+                f"table by {name}", sum(g[key] or 0 for g in groups.values()), result.counts[total]
+            )
 
 
 def _verify_intervals(result: Result, evidence: Evidence) -> None:

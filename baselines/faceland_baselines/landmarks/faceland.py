@@ -1,6 +1,5 @@
 """`faceland`: this project's own landmark entrant."""
 
-from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import numpy as np
@@ -168,7 +167,7 @@ class Faceland(LandmarkNetwork):
 
     @property
     def inputs(self) -> list[str]:
-        return [self.settings.trunk] * Path(self.settings.trunk).is_file()
+        return [str(resnet.locate(self.settings.trunk))] if self.settings.trunk else []
 
     @property
     def training_data(self) -> list[str]:

@@ -5,10 +5,15 @@ import torch.nn.functional as F
 from torch import Tensor
 
 
+def _wide(weights: Tensor) -> Tensor:
+    """In float64, and so on the CPU where the device lacks that type, as Apple's MPS does."""
+    return (weights if weights.is_cuda else weights.cpu()).double()
+
+
 @torch.no_grad()
 def gamma(weights: Tensor, mu: float) -> tuple[Tensor, Tensor]:
     """Γ⁻¹ and tr Γ for W = [W_N W_V] of (features, classes): Eqs. 7 and 10, in float64."""
-    wide = weights.double()
+    wide = _wide(weights)
     values, vectors = torch.linalg.eigh(wide @ wide.T)
     roots = (values.clamp_min(0) + mu).sqrt()
     return (vectors / roots) @ vectors.T, roots.sum()
@@ -16,8 +21,8 @@ def gamma(weights: Tensor, mu: float) -> tuple[Tensor, Tensor]:
 
 def trace_norm(weights: Tensor, inverse: Tensor, trace: Tensor) -> Tensor:
     """Eq. 5's variational form of the trace norm. With Γ fixed, its gradient is Γ⁻¹W."""
-    wide = weights.double()
-    return (((inverse @ wide) * wide).sum() + trace).to(weights.dtype) / 2
+    wide = _wide(weights)
+    return (((inverse @ wide) * wide).sum() + trace).to(weights.dtype).to(weights.device) / 2
 
 
 def semi_hard(

@@ -1,0 +1,68 @@
+"""Hashes of a manifest's images. They are cached, so that each image is decoded for this once."""
+
+import os
+from contextlib import suppress
+from weakref import WeakKeyDictionary
+
+import numpy as np
+import polars as pl
+
+from faceland_bench import files, threads
+from faceland_bench.datasets import store
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError
+
+_LENGTH = 16
+_COLUMNS = dict.fromkeys(("stamp", "pixels", "file"), pl.String)
+_IN_MEMORY: WeakKeyDictionary[Manifest, pl.DataFrame] = WeakKeyDictionary()
+
+
+def _stamp(path: str) -> str | None:
+    """What changes whenever the file does; None if there is no such file."""
+    try:
+        status = os.stat(path)
+    except (OSError, ValueError):
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{path}"
+
+
+def _hashed(stamp: str) -> tuple[str, str | None, str | None]:
+    """An unreadable or blank image, such as a dropped frame, shows nobody and has no hashes."""
+    from faceland_bench.datasets.images import read_image
+
+    path = stamp.split(":", 3)[3]
+    try:
+        image = read_image(path)
+    except BenchError:
+        return stamp, None, None
+    if image.min() == image.max():
+        return stamp, None, None
+    pixels = [str(image.shape).encode(), image.astype(np.float32).tobytes()]
+    return stamp, files.short_hash(pixels, _LENGTH), files.sha256(path)[:_LENGTH]
+
+
+def _with_cache(manifest: Manifest, stamps: pl.DataFrame) -> pl.DataFrame:
+    name = files.short_hash([os.fsencode(manifest.folder.resolve())], _LENGTH)
+    cache, known = store.home() / ".image-hashes" / f"{name}.arrow", pl.DataFrame(schema=_COLUMNS)
+    with suppress(OSError, pl.exceptions.PolarsError):
+        known = pl.read_ipc(cache.read_bytes())
+    new = stamps.drop_nulls().unique().join(known, on="stamp", how="anti")["stamp"].to_list()
+    if new:
+        hashed = pl.DataFrame(list(threads.mapped(_hashed, new)), _COLUMNS, orient="row")
+        path = pl.col("stamp").str.splitn(":", 4).struct[3]
+        known = pl.concat([known, hashed]).filter(path.is_last_distinct())
+        with suppress(OSError), files.atomic(cache) as scratch:  # the cache only saves time
+            known.write_ipc(scratch)
+    return stamps.join(known, on="stamp", how="left", maintain_order="left")
+
+
+def image_digests(manifest: Manifest) -> pl.DataFrame:
+    """For each row, the hash of its `pixels` and of its `file`; null where it has no image.
+
+    The hash of the pixels is the same in any lossless format and depth.
+    """
+    if manifest not in _IN_MEMORY:
+        stamps = [_stamp(path) if path else None for path in manifest.path_texts]
+        table = pl.DataFrame({"stamp": pl.Series(stamps, dtype=pl.String)})
+        _IN_MEMORY[manifest] = _with_cache(manifest, table).drop("stamp")
+    return _IN_MEMORY[manifest]
