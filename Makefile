@@ -4,7 +4,7 @@ BIN := .venv/bin
 .PHONY: demo test lint
 
 demo: .venv/core
-	$(BIN)/fbench demo
+	$(BIN)/fbench demo --overwrite
 
 test: .venv/everything
 	OMP_NUM_THREADS=1 $(BIN)/pytest -n auto --maxprocesses 4 --dist worksteal

@@ -128,7 +128,8 @@ def test_int8_export(trained, demo, fbench):
         "--int8",
         demo.manifest.folder,
     )
-    assert b"QuantizeLinear" in Path("small.onnx").read_bytes()
+    content = Path("small.onnx").read_bytes()
+    assert b"QuantizeLinear" in content and b"faceland_bench.seen" in content
     fbench(
         "model",
         "export",

@@ -222,7 +222,7 @@ def test_the_limit_on_one_array_holds_for_npy():
 @pytest.mark.parametrize("channels", [1, 3, 4])
 def test_float_tiffs(channels):
     levels = np.arange(12, dtype=np.float32).reshape(3, 4) + 0.5
-    cv2.imwrite("a.tiff", np.dstack([levels] * channels))
+    cv2.imwrite("a.tiff", np.dstack([levels] * channels), [cv2.IMWRITE_TIFF_COMPRESSION, 1])
     assert images.read_image("a.tiff") == pytest.approx(levels)
     assert images.read_image("a.tiff", colour=True)[..., 2] == pytest.approx(levels)
 

@@ -1,8 +1,10 @@
 """Writing a network as ONNX, checked against torch in onnxruntime."""
 
 import logging
+import shutil
 import warnings
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
@@ -29,15 +31,16 @@ class _Calibration(quantization.CalibrationDataReader):
 
 def _quantise(path: Path, crops: NDArray[Any]) -> None:
     """Convolutions only, so that preprocessing and coordinates stay float32."""
-    quantization.quantize_static(
-        onnx.load(path),
-        path,
-        _Calibration(crops),
-        op_types_to_quantize=["Conv", "MaxPool", "Relu"],
-        per_channel=True,
-        reduce_range=True,  # eight-bit weights overflow on CPUs without VNNI
-        activation_type=quantization.QuantType.QUInt8,
-    )
+    with TemporaryDirectory() as folder:  # onnxruntime writes more files beside its input
+        quantization.quantize_static(
+            shutil.copyfile(path, Path(folder, "float.onnx")),
+            path,
+            _Calibration(crops),
+            op_types_to_quantize=["Conv", "MaxPool", "Relu"],
+            per_channel=True,
+            reduce_range=True,  # eight-bit weights overflow on CPUs without VNNI
+            activation_type=quantization.QuantType.QUInt8,
+        )
 
 
 def export(
