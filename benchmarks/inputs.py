@@ -6,12 +6,12 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from faceland_bench.datasets.images import write_image
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.datasets.synthetic.faces import Person
 from faceland_bench.formats.array_files import write_npz
 from faceland_bench.formats.json_files import write_json
-from faceland_bench.formats.submission import Rows, Submission
+from faceland_bench.formats.submission import Predictions, Submission
+from faceland_bench.imaging.decoding import write_image
 from faceland_bench.protocol.benchmark import Benchmark
 
 FACE = np.array([[-30, -20], [30, -20], [0, 15], [-22, 40], [22, 40]], float)
@@ -50,7 +50,9 @@ def flat_set(
     table = pl.DataFrame([ids]).with_columns(subject=pl.col("id").str.head(-9))
     order = np.random.default_rng(2).permutation(count)
     path = Manifest.of(table, truth).write(folder)
-    write_json(folder / "preds.json", Submission({None: Rows(ids.gather(order), predicted[order])}))
+    write_json(
+        folder / "preds.json", Submission({None: Predictions(ids.gather(order), predicted[order])})
+    )
     return path, folder / "preds.json"
 
 
@@ -122,7 +124,7 @@ def arl_predictions(benchmark: Benchmark, seed: int = 0) -> Submission:
     for fold in benchmark.folds:
         test = benchmark.test(fold)
         noise = random.normal(size=test.points.shape) * skill[test.subject_codes, None, None]
-        parts[fold] = Rows(test.ids, (test.points + noise).astype(np.float32).astype(float))
+        parts[fold] = Predictions(test.ids, (test.points + noise).astype(np.float32).astype(float))
     return Submission(parts)
 
 
@@ -142,6 +144,6 @@ def casia_set(folder: Path, noise: float = 1.5) -> Path:
     benchmark, parts = Benchmark("casia-nir-vis", folder), {}
     for fold in benchmark.folds:
         test = benchmark.test(fold)
-        parts[fold] = Rows(test.ids, embeddings(test.subject_codes, noise, fold))
+        parts[fold] = Predictions(test.ids, embeddings(test.subject_codes, noise, fold))
     write_npz(folder / "embeddings.npz", Submission(parts))
     return folder / "embeddings.npz"

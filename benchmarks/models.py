@@ -12,10 +12,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from faceland_baselines import devices
 from faceland_baselines.landmarks import menpo_worker
 from faceland_baselines.recognition.objective import Supervised
-from faceland_bench.datasets.images import inverse, transform
+from faceland_bench.entrants import registry
+from faceland_bench.imaging.geometry import inverse, transform
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.running import feeding, registry
-from faceland_bench.running.folds import Run
+from faceland_bench.runs import labelled_faces
+from faceland_bench.runs.folds import Run
 
 DEVICE = devices.choose("auto")
 BATCH = 128 if DEVICE != "cpu" else 32
@@ -24,7 +25,7 @@ BATCH = 128 if DEVICE != "cpu" else 32
 def _training(name: str, protocol: str, preset: str = "paper", **settings):
     choice = registry.choose(name, preset, settings)
     job = Run(choice, Benchmark(protocol), Path("runs"), name)
-    return choice.make(), job.lesson(1).training
+    return choice.make(), job.training_job(1).training
 
 
 def _stepper(name: str, protocol: str, **settings):
@@ -147,7 +148,9 @@ def onnx() -> None:
 
     entrant, _ = _stepper("dan", "demo-landmarks", precision="float32")
     entrant.network = entrant.objective.decoupled()
-    faces = feeding.anonymous(Benchmark("demo-landmarks").val(1), None, 0)[0].take(np.arange(BATCH))
+    faces = labelled_faces.anonymous(Benchmark("demo-landmarks").val(1), None, 0)[0].take(
+        np.arange(BATCH)
+    )
     crops, calls = faces.crops(112)[0][:, None], {}
     with tempfile.TemporaryDirectory() as folder:
         for name, calibration in (("int8", faces), ("float32", None)):
@@ -188,8 +191,8 @@ def memory() -> None:
     import inputs
     import polars as pl
 
-    from faceland_bench.datasets.images import write_image
     from faceland_bench.datasets.manifest import Manifest
+    from faceland_bench.imaging.decoding import write_image
 
     with tempfile.TemporaryDirectory() as name:
         folder, count = Path(name), 34_500

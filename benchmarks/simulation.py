@@ -9,9 +9,9 @@ from statistics import NormalDist
 import numpy as np
 
 from faceland_bench import metrics
+from faceland_bench.metrics.impostor_sample import ImpostorSample
 from faceland_bench.metrics.match_replicates import match_replicates
 from faceland_bench.metrics.resampling import Bootstrap, interval, paired_p, rate_interval
-from faceland_bench.metrics.sketch import Sketch
 
 SUBJECTS, FRAMES = 30, 20
 WHO = np.repeat(np.arange(SUBJECTS), FRAMES)
@@ -54,7 +54,7 @@ def _lead_for(key: str, rate: float) -> float:
 
 
 def refitted(match: metrics.Match, fars: list[float], bootstrap: Bootstrap) -> tuple:
-    sketch = Sketch(match.trials.pairs)
+    sketch = ImpostorSample(match.trials.pairs)
     list(sketch.watching(match.trials.impostors()))
     return match_replicates(match.trials, sketch, fars, bootstrap)
 

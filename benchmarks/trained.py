@@ -17,10 +17,10 @@ from msgspec import structs
 from scipy.stats import spearmanr
 
 from faceland_bench import metrics
-from faceland_bench.datasets.images import transform
+from faceland_bench.entrants import models
+from faceland_bench.imaging.geometry import around, transform
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.protocol.boxes import around
-from faceland_bench.running import feeding, models
+from faceland_bench.runs import labelled_faces
 
 
 def _rolled(faces, truth, degrees):
@@ -72,9 +72,9 @@ def main(protocol: str, run: str) -> None:
     for folder in sorted(Path(run).glob("fold-*")):
         entrant, card = models.load(folder, "cpu")
         test = benchmark.test(card.fold)
-        faces, order = feeding.anonymous(test, None, 0)
+        faces, order = labelled_faces.anonymous(test, None, 0)
         truth, lengths = test.points[order], test.normalisers[order]
-        calibration = feeding.anonymous(benchmark.train(card.fold), None, 0)[0]
+        calibration = labelled_faces.anonymous(benchmark.train(card.fold), None, 0)[0]
         cases = [(name, truth, output) for name, output in _outputs(entrant, faces, calibration)]
         cases.append(("cluttered background", truth, entrant.predict(_with_background(faces))))
         for degrees in (20, -40):

@@ -14,13 +14,13 @@ _HOMES = {
     "import_dataset": "datasets.importing",
     "load": "loading",
     "compare": "reports.comparison",
-    "export_model": "running.predicting",
+    "export_model": "inference.predicting",
     "leaderboard": "reports.site",
-    "plan_study": "running.study",
-    "predict": "running.predicting",
-    "pretrain": "running.pretraining",
+    "plan_study": "runs.study",
+    "predict": "inference.predicting",
+    "pretrain": "runs.pretraining",
     "table": "reports.paper_tables",
-    "run": "running.runner",
+    "run": "runs.runner",
     "score": "scoring.api",
 }
 __all__ = [*_HOMES, "metrics"]
@@ -30,15 +30,15 @@ if TYPE_CHECKING:
     from faceland_bench.datasets.importing import import_dataset as import_dataset
     from faceland_bench.errors import BenchError as BenchError
     from faceland_bench.errors import BenchWarning as BenchWarning
+    from faceland_bench.inference.predicting import export_model as export_model
+    from faceland_bench.inference.predicting import predict as predict
     from faceland_bench.loading import load as load
     from faceland_bench.reports.comparison import compare as compare
     from faceland_bench.reports.paper_tables import table as table
     from faceland_bench.reports.site import leaderboard as leaderboard
-    from faceland_bench.running.predicting import export_model as export_model
-    from faceland_bench.running.predicting import predict as predict
-    from faceland_bench.running.pretraining import pretrain as pretrain
-    from faceland_bench.running.runner import run as run
-    from faceland_bench.running.study import plan_study as plan_study
+    from faceland_bench.runs.pretraining import pretrain as pretrain
+    from faceland_bench.runs.runner import run as run
+    from faceland_bench.runs.study import plan_study as plan_study
     from faceland_bench.scoring.api import score as score
     from faceland_bench.scoring.checking import check as check
     from faceland_bench.scoring.export import export as export

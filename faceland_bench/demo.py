@@ -9,7 +9,7 @@ from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.site import leaderboard
-from faceland_bench.running import runner
+from faceland_bench.runs import runner
 from faceland_bench.scoring.api import score
 from faceland_bench.scoring.result import Result
 

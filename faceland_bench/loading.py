@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from faceland_bench.datasets import images
 from faceland_bench.errors import BenchError
 from faceland_bench.files import PathLike
 from faceland_bench.formats.reading import read_submission
+from faceland_bench.imaging import decoding, geometry
+from faceland_bench.imaging.crops import standardised, warp
 from faceland_bench.metrics.arrays import Floats, Ints, numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
@@ -64,32 +65,32 @@ class Samples:
             return self._boxes[index] + shift * self._jitter[index]
         boxes = self._subset.manifest.boxes
         box = None if boxes is None else boxes[self._subset.rows[index]]
-        return box if box is not None and np.isfinite(box).all() else images.frame(image)
+        return box if box is not None and np.isfinite(box).all() else geometry.frame(image)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
         if isinstance(self._paths, BenchError):
             raise self._paths
-        view, source = self._fold.view, images.read_image(self._paths[index])
+        view, source = self._fold.view, decoding.read_image(self._paths[index])
         if view.size is None:
             crop, to_image = source.astype(np.float32), np.eye(2, 3)
         else:
-            to_image = images.box_maps(self._box(index, source), view.size)
-            crop = images.warp(source, to_image, view.size)
+            to_image = geometry.box_maps(self._box(index, source), view.size)
+            crop = warp(source, to_image, view.size)
         flipped = self._training and view.mirror and random.random() < 0.5
         if flipped:
-            crop, to_image = crop[:, ::-1].copy(), images.mirrored(to_image, crop.shape[1])
+            crop, to_image = crop[:, ::-1].copy(), geometry.mirrored(to_image, crop.shape[1])
         item = {
             "index": index % len(self),
             "id": self.ids[index],
             "subject": self.subjects[index],
             "label": int(self.labels[index]),
-            "image": (images.standardised(crop) if view.standardise else crop)[None],
+            "image": (standardised(crop) if view.standardise else crop)[None],
             "to_image": to_image,
             "mirrored": flipped,
         }
         if not self._landmarks:
             return item | {"gallery": bool(self._subset.in_gallery[index])}
-        points = images.transform(images.inverse(to_image), self._subset.points[index])
+        points = geometry.transform(geometry.inverse(to_image), self._subset.points[index])
         order = self._subset.scheme.mirror if flipped else slice(None)
         return item | {"points": points[order].astype(np.float32)}
 
@@ -99,7 +100,9 @@ class Samples:
         if self._training or not self._landmarks or values.shape[::2] != (len(self), 2):
             raise BenchError(f"expected ({len(self)}, points, 2) for a landmark val or test set.")
         return (
-            values if size is None else images.transform(images.box_maps(self._boxes, size), values)
+            values
+            if size is None
+            else geometry.transform(geometry.box_maps(self._boxes, size), values)
         )
 
     def score(self, predictions: Any) -> Result:

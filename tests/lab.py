@@ -8,7 +8,7 @@ import numpy as np
 from helpers import write
 
 import faceland_bench as fb
-from faceland_bench.datasets import images
+from faceland_bench.imaging import decoding
 
 SUBJECTS = [f"s{number:02}" for number in range(1, 13)]
 FACE = np.array([[18, 19], [30, 19], [24, 26], [20, 31], [28, 31]], float)
@@ -74,7 +74,7 @@ def make_lab(folder="lab", seed=0):
         for frame, modality in enumerate(["thermal"] * 4 + ["visible"]):
             name = f"{subject}/{modality}_{frame}"
             pixels = (look + random.normal(0, 12, look.shape)).clip(0, 255).astype(np.uint8)
-            images.write_image(f"{folder}/{name}.png", pixels)
+            decoding.write_image(f"{folder}/{name}.png", pixels)
             points = (FACE + random.normal(0, 0.3, FACE.shape)).round(3).ravel().tolist()
             about = {"id": name, "subject": subject, "modality": modality, "path": f"{name}.png"}
             about["range"] = ("near", "far")[frame % 2]

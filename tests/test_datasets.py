@@ -15,10 +15,11 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError, BenchWarning
-from faceland_bench.datasets import images
-from faceland_bench.datasets.alignment import alignment_maps
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.manifest import read_manifest
+from faceland_bench.imaging import decoding, geometry
+from faceland_bench.imaging.alignment import alignment_maps
+from faceland_bench.imaging.crops import standardised, warp
 from faceland_bench.protocol.benchmark import Benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore:Expected:faceland_bench.BenchWarning")
@@ -36,22 +37,19 @@ RAMP = np.arange(48).reshape(6, 8)
 )
 def test_images_keep_their_depth(name, pixels):
     np.save(name, pixels) if name.endswith("npy") else Image.fromarray(pixels).save(name)
-    read = images.read_image(name)
+    read = decoding.read_image(name)
     assert read.dtype == pixels.dtype and np.array_equal(read, pixels)
 
 
 @pytest.mark.parametrize("size", [16, 64, 200])
 def test_crops_and_their_maps_agree(size):
     y, x = np.mgrid[:300, :400].astype(np.float32)
-    to_image = images.box_maps(np.array([100.3, 80.6, 260.1, 200.2]), size)
+    to_image = geometry.box_maps(np.array([100.3, 80.6, 260.1, 200.2]), size)
     inside = np.array([[size // 2, size // 4], [3, size - 4]])
-    for maps in (to_image, images.mirrored(to_image, size)):
-        seen = [
-            [images.warp(axis, maps, size)[row, column] for axis in (x, y)]
-            for column, row in inside
-        ]
-        assert np.array(seen) == approx(images.transform(maps, inside), abs=0.2)
-    assert not images.standardised(images.warp(x * 0 + 51_234, to_image, size)).any()
+    for maps in (to_image, geometry.mirrored(to_image, size)):
+        seen = [[warp(axis, maps, size)[row, column] for axis in (x, y)] for column, row in inside]
+        assert np.array(seen) == approx(geometry.transform(maps, inside), abs=0.2)
+    assert not standardised(warp(x * 0 + 51_234, to_image, size)).any()
 
 
 @pytest.mark.parametrize(
@@ -59,7 +57,7 @@ def test_crops_and_their_maps_agree(size):
 )
 def test_lightcnn_alignment(template, size, row):
     shapes = faces(4) @ np.array([[0.8, 0.6], [-0.6, 0.8]])
-    aligned = images.transform(images.inverse(alignment_maps(shapes, template)), shapes)
+    aligned = geometry.transform(geometry.inverse(alignment_maps(shapes, template)), shapes)
     assert aligned[:, :2, 1] == approx(row) and aligned[:, 3:, 1].mean(axis=1) == approx(row + 48)
     assert aligned[:, :2, 0].mean(axis=1) == approx((size - 1) / 2)
 
@@ -69,7 +67,7 @@ def test_arcface_alignment_recovers_its_template():
         [[38.2946, 51.6963], [73.5318, 51.5014], [56, 80], [41.5493, 92.3655], [70.7299, 92.2041]]
     )
     true_map = np.array([[1.2, -0.5, 30], [0.5, 1.2, 9]])
-    shape = images.transform(true_map, template)[None]
+    shape = geometry.transform(true_map, template)[None]
     assert alignment_maps(shape, "arcface")[0] == approx(true_map)
     assert alignment_maps(shape[:, :2], "arcface")[0] == approx(true_map)
 
@@ -82,7 +80,7 @@ def test_load_gives_disjoint_sets_that_map_back(demo):
     truth, items = demo.train(2, ("train",)).points[0], [fold.train[0] for _ in range(30)]
     assert {item["mirrored"] for item in items} == {True, False}
     for item in items:
-        back = images.transform(item["to_image"], item["points"])
+        back = geometry.transform(item["to_image"], item["points"])
         assert back == approx(truth[[1, 0, 2, 4, 3]] if item["mirrored"] else truth, abs=1e-4)
         assert item["points"][0, 0] < item["points"][1, 0] and item["image"].shape == (1, 64, 64)
 
@@ -104,7 +102,7 @@ def _own_tree(subjects=6):
         product(range(subjects), ("IR", "VIS"), (1, 2)), shapes, strict=True
     ):
         stem = f"lab/p{s:02}/{kind}_{n}"
-        images.write_image(
+        decoding.write_image(
             f"{stem}.png",
             np.random.default_rng(int(points.sum())).integers(0, 9999, (130, 130), np.uint16),
         )
@@ -135,7 +133,7 @@ def test_own_folder_to_manifest_and_protocol(fbench):
     assert fb.score((manifest.ids, shapes), "out/protocol.toml").counts["expected"] == 12
     assert "No faults" in fbench("data", "check", "out").stdout
     fbench("data", "show", "out", "-o", "sheet.png")
-    assert images.read_image("sheet.png", colour=True).shape == (4 * 196, 6 * 180, 3)
+    assert decoding.read_image("sheet.png", colour=True).shape == (4 * 196, 6 * 180, 3)
 
     before = Path("out/manifest.csv").read_bytes()
     write("lab/p03/IR_2.pts", "version: 1\nn_points: 5\n{\n1 2\n")
@@ -144,7 +142,7 @@ def test_own_folder_to_manifest_and_protocol(fbench):
 
     write("lab/p00/IR_1.png", b"broken")
     write("lab/p01/IR_1.png", Path("lab/p02/IR_1.png").read_bytes())
-    images.write_image("lab/p04/IR_1.png", np.zeros((9, 9), np.uint8))
+    decoding.write_image("lab/p04/IR_1.png", np.zeros((9, 9), np.uint8))
     message = fbench("data", "check", "out", fails="1 images are unreadable").stderr
     assert "outside the frame (first: p04/IR_1)" in message and "p01/IR_1 = p02/IR_1" in message
 
@@ -293,9 +291,9 @@ def test_ids_are_found_in_a_table_of_any_order():
 
 
 def test_decoding_in_threads_leaves_warnings_on(demo, monkeypatch):
-    opened = images.Image.open
-    monkeypatch.setattr(images.Image, "open", lambda file: time.sleep(0.001) or opened(file))
+    opened = decoding.Image.open
+    monkeypatch.setattr(decoding.Image, "open", lambda file: time.sleep(0.001) or opened(file))
     paths, before = demo.manifest.paths(np.arange(8)), list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(images.read_image, paths))
+        list(pool.map(decoding.read_image, paths))
     assert warnings.filters == before

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import faceland_bench as fb
-from faceland_bench.datasets.images import box_maps, inverse, transform
+from faceland_bench.imaging.geometry import box_maps, inverse, transform
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
 

@@ -11,11 +11,12 @@ from helpers import write
 from pytest import approx
 
 import faceland_bench as fb
-from faceland_bench.datasets import images
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.entrants import models
 from faceland_bench.formats.reading import read_submission
+from faceland_bench.imaging import decoding, geometry
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.running import feeding, models
+from faceland_bench.runs import labelled_faces
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
 NETWORKS = ["dan", "siamese", "llr", "lkr", "rpt", "faceland"]
@@ -104,7 +105,7 @@ def test_onnx_export_takes_raw_16_bit_crops(name, trained, demo, fbench):
     folder = trained(name)[1] / "fold-1"
     fbench("model", "export", folder, "-o", "model.onnx")
     entrant, _ = models.load(folder, "cpu")
-    faces = feeding.anonymous(demo.test(1), None, 0)[0].take(np.arange(5))
+    faces = labelled_faces.anonymous(demo.test(1), None, 0)[0].take(np.arange(5))
     crops, maps = (faces.squared() if name == "faceland" else faces).crops(
         entrant.settings.size, prepare=lambda crop, image: crop
     )
@@ -113,7 +114,7 @@ def test_onnx_export_takes_raw_16_bit_crops(name, trained, demo, fbench):
         crops.min() > 50_000
         and str(Path(fb.__file__).parent.parent).encode() not in Path("model.onnx").read_bytes()
     )
-    assert images.transform(maps, output[..., :2]) == approx(
+    assert geometry.transform(maps, output[..., :2]) == approx(
         entrant.predict(faces)[..., :2], abs=0.3
     )
 
@@ -156,8 +157,8 @@ def test_an_exported_embedder_runs_as_the_onnx_entrant(trained):
 
 def test_a_detectors_boxes_and_overlays(trained, demo, fbench):
     test = demo.test(1)
-    frames = [images.read_image(path) for path in demo.manifest.paths(test.rows[:2])]
-    images.write_image("frames/two.png", np.hstack(frames))
+    frames = [decoding.read_image(path) for path in demo.manifest.paths(test.rows[:2])]
+    decoding.write_image("frames/two.png", np.hstack(frames))
     truth = test.points[:2] + np.array([[[0, 0]], [[160, 0]]])
     centres, sizes = truth.mean(axis=1), 2.2 * test.normalisers[:2, None]
     rows = np.hstack([centres - sizes * (0.45, 0.6), centres + sizes * (0.55, 0.5)])

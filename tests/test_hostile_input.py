@@ -18,11 +18,11 @@ from test_formats import CLEAN, IDS, LANDMARKS, POINTS, TRUTH
 
 import faceland_bench as fb
 from faceland_bench import BenchError
-from faceland_bench.datasets import images
 from faceland_bench.datasets.manifest import read_manifest
 from faceland_bench.formats.annotations import read_annotations
 from faceland_bench.formats.reading import read_submission
 from faceland_bench.formats.splits import read_splits
+from faceland_bench.imaging import decoding
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.entries import load_entries
 
@@ -91,8 +91,8 @@ def test_fuzzed_text(name, content, read):
 
 @pytest.mark.parametrize("extension", ["png", "tiff", "jpg", "bmp"])
 def test_fuzzed_images(extension):
-    images.write_image(f"a.{extension}", np.arange(64, dtype=np.uint8).reshape(8, 8))
-    fuzz(f"a.{extension}", lambda: images.read_image(f"a.{extension}"))
+    decoding.write_image(f"a.{extension}", np.arange(64, dtype=np.uint8).reshape(8, 8))
+    fuzz(f"a.{extension}", lambda: decoding.read_image(f"a.{extension}"))
 
 
 def test_fuzzed_results():
@@ -167,12 +167,12 @@ def test_one_message_under_a_memory_cap(cause):
 
 
 def test_an_image_that_claims_to_be_huge():
-    images.write_image("a.png", np.zeros((8, 8), np.uint8))
+    decoding.write_image("a.png", np.zeros((8, 8), np.uint8))
     data = Path("a.png").read_bytes()
     header = b"IHDR" + struct.pack(">II", 12_000, 12_000) + data[24:29]
     write("a.png", data[:12] + header + struct.pack(">I", zlib.crc32(header)) + data[33:])
     with pytest.raises(BenchError, match="100,000,000 pixels"):
-        images.read_image("a.png")
+        decoding.read_image("a.png")
 
 
 def test_a_failed_write_leaves_the_earlier_file():
@@ -223,8 +223,8 @@ def test_the_limit_on_one_array_holds_for_npy():
 def test_float_tiffs(channels):
     levels = np.arange(12, dtype=np.float32).reshape(3, 4) + 0.5
     cv2.imwrite("a.tiff", np.dstack([levels] * channels), [cv2.IMWRITE_TIFF_COMPRESSION, 1])
-    assert images.read_image("a.tiff") == pytest.approx(levels)
-    assert images.read_image("a.tiff", colour=True)[..., 2] == pytest.approx(levels)
+    assert decoding.read_image("a.tiff") == pytest.approx(levels)
+    assert decoding.read_image("a.tiff", colour=True)[..., 2] == pytest.approx(levels)
 
 
 def test_output_in_a_windows_code_page_keeps_every_letter():

@@ -5,7 +5,7 @@ from helpers import brute_force
 from pytest import approx
 
 from faceland_bench import metrics
-from faceland_bench.metrics import sketch
+from faceland_bench.metrics import impostor_sample
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap, holm, paired_p, rate_interval
 
@@ -49,7 +49,7 @@ def test_thinning_the_lower_impostors_leaves_the_spread(monkeypatch):
     )
     match, bootstrap = metrics.match_scores(scores, np.arange(100), probes), Bootstrap(100, "seed")
     thin = simulation.refitted(match, [0.2], bootstrap)
-    monkeypatch.setattr(sketch, "KEPT", 1 << 20)
+    monkeypatch.setattr(impostor_sample, "KEPT", 1 << 20)
     full = simulation.refitted(match, [0.2], bootstrap)
     for a, b in ((thin[0][0], full[0][0]), (thin[1], full[1]), (thin[2], full[2])):
         assert a.std() == approx(b.std(), rel=0.05) and abs(a.mean() - b.mean()) < 0.3 * b.std()

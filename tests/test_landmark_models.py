@@ -18,7 +18,8 @@ from faceland_baselines.landmarks.transfer import (
 )
 from faceland_baselines.layers import standardise
 from faceland_bench import BenchError
-from faceland_bench.running import Labelled, registry
+from faceland_bench.entrants import registry
+from faceland_bench.running import LabelledFaces
 
 METHODS = ["siamese", "llr", "lkr", "rpt"]
 
@@ -156,7 +157,7 @@ def _labelled(count, **given):
         "frames": np.arange(count),
         "normalisers": np.ones(count),
     }
-    return Labelled(**(blank | zeros | rest | given))
+    return LabelledFaces(**(blank | zeros | rest | given))
 
 
 def test_augmented_points_stay_on_their_pixels():

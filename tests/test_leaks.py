@@ -12,8 +12,8 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError
-from faceland_bench.datasets import images
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.imaging import decoding
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.leaks import plain_name
 
@@ -44,8 +44,8 @@ def test_an_auxiliary_manifest_loses_the_test_subjects(lab, spell):
 
 def test_a_renamed_copy_in_another_format_and_folder(lab):
     for row in lab:
-        images.write_image(
-            f"copy/{row['id']}.tiff", images.read_image(f"lab/{row['path']}").astype("u2")
+        decoding.write_image(
+            f"copy/{row['id']}.tiff", decoding.read_image(f"lab/{row['path']}").astype("u2")
         )
     renamed = [r | {"subject": f"x{r['subject'][::-1]}", "path": f"{r['id']}.tiff"} for r in lab]
     write_rows("copy/manifest.csv", renamed)
@@ -94,7 +94,7 @@ def test_a_test_image_listed_under_a_training_subject_is_left_out(lab):
 
 def test_blank_frames_are_nobody(lab):
     for row in lab[::5]:
-        images.write_image(f"lab/{row['path']}", np.zeros((48, 48), np.uint8))
+        decoding.write_image(f"lab/{row['path']}", np.zeros((48, 48), np.uint8))
     assert len(fb.load(LAB).fold(1).trainval) == 32
 
 

@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from faceland_bench import BenchError, metrics, schemes
-from faceland_bench.metrics import screening, similarity
+from faceland_bench.metrics import fast_match, similarity
 from faceland_bench.metrics.arrays import shared_codes
 from faceland_bench.metrics.matching import Match
 from faceland_bench.metrics.trials import ListTrials
@@ -66,7 +66,7 @@ def test_binary_codes_tie_exactly_with_failed_embeddings(seed):
 @pytest.mark.parametrize("offset", [0, 30, 3000])
 @pytest.mark.parametrize("noise", [0.5, 1.2, 4])
 def test_the_float32_screen_gives_the_float64_figures(noise, offset, monkeypatch):
-    monkeypatch.setattr(screening, "_BLOCK_PAIRS", 30_000)
+    monkeypatch.setattr(fast_match, "_BLOCK_PAIRS", 30_000)
     random = np.random.default_rng(1)
     gallery, probes = np.arange(240) // 2, random.integers(0, 125, 900)
     centres = random.normal(size=(125, 48)) + offset
@@ -189,7 +189,7 @@ def test_a_weak_models_eer_is_exact_without_a_second_pass(seed):
 
 
 def test_the_screen_gives_way_when_it_would_keep_too_much(monkeypatch):
-    monkeypatch.setattr(screening, "_MOST_KEPT", 20)
+    monkeypatch.setattr(fast_match, "_MOST_KEPT", 20)
     known, unknown = np.random.default_rng(0).normal(size=(2, 100, 8))
     match = metrics.match(known, range(100), unknown, range(100))
     assert (match.eer, match.vr_at_far(0.01)) == (match.roc.eer, match.roc.at_far(0.01).vr)

@@ -7,7 +7,8 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError, BenchWarning, metrics
-from faceland_bench.datasets import images
+from faceland_bench.imaging import decoding, geometry
+from faceland_bench.imaging.crops import standardised, stretched, warp
 from faceland_bench.protocol.benchmark import Benchmark
 
 RANDOM = np.random.default_rng(0)
@@ -143,9 +144,9 @@ def test_annotations_on_one_line_are_degenerate():
 
 def test_a_narrow_16_bit_frame_keeps_its_contrast():
     frame = np.linspace(51_241, 52_181, 64 * 64).reshape(64, 64).astype(np.uint16)
-    images.write_image("frame.png", frame)
-    read = images.read_image("frame.png")
+    decoding.write_image("frame.png", frame)
+    read = decoding.read_image("frame.png")
     assert np.array_equal(read, frame)
-    assert len(np.unique(images.stretched(read))) == 256
-    half_outside = images.warp(read, images.box_maps(np.array([-30, -30, 60, 60.0]), 32), 32)
-    assert half_outside.min() >= 51_241 and images.standardised(half_outside).std() == approx(1)
+    assert len(np.unique(stretched(read))) == 256
+    half_outside = warp(read, geometry.box_maps(np.array([-30, -30, 60, 60.0]), 32), 32)
+    assert half_outside.min() >= 51_241 and standardised(half_outside).std() == approx(1)

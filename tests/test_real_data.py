@@ -16,9 +16,9 @@ from sklearn.metrics.pairwise import cosine_similarity
 
 import faceland_bench as fb
 from faceland_bench import schemes
-from faceland_bench.datasets import images
 from faceland_bench.datasets.checks import check_manifest
 from faceland_bench.formats.reading import read_submission
+from faceland_bench.imaging import decoding
 from faceland_bench.protocol.benchmark import Benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
@@ -90,7 +90,7 @@ def test_casia_shaped_run(real, fbench):
     faces = np.random.default_rng(0).integers(0, 200, (715, 4, 4)).repeat(4, 1).repeat(4, 2)
     noise = np.random.default_rng(1).integers(0, 50, (len(keys), 16, 16))
     for key, pixels in zip(keys.ids, faces[keys.subject_codes] + noise, strict=True):
-        images.write_image(f"casia/{key}.bmp", pixels.astype(np.uint8))
+        decoding.write_image(f"casia/{key}.bmp", pixels.astype(np.uint8))
     Path("casia/protocols").symlink_to(real / "casia/protocols")
     fbench("data", "import", "casia-nir-vis", "casia", "-o", "data")
     small = (

@@ -13,9 +13,9 @@ from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn, MaxFeatureMap
 from faceland_baselines.training import rate_at
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.entrants import registry
+from faceland_bench.entrants.models import read_card
 from faceland_bench.outputs import Guard
-from faceland_bench.running import registry
-from faceland_bench.running.models import read_card
 
 OFFICIAL = {
     "features.0.filter": (96, 1, 5, 5), "features.2.conv_a.filter": (96, 48, 1, 1),

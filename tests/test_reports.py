@@ -14,8 +14,9 @@ from pytest import approx
 import faceland_bench as fb
 from faceland_bench import BenchError, files
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
+from faceland_bench.display import plots
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.reports import plots, published
+from faceland_bench.reports import published
 from faceland_bench.reports.summary import methods_paragraph
 
 NAMES = ["<script>alert(1)</script>", "=cmd()", "a|b", "50%_#&", r"$x^{\input{a}}$ [b] *c*"]

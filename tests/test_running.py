@@ -282,7 +282,7 @@ def test_slurm_parameters_and_the_preset_on_gpus(fbench, monkeypatch):
     for name, body in scripts.items():
         write(f"bin/{name}", f"#!/bin/sh\n{body}\n").chmod(0o755)
     monkeypatch.setenv("PATH", f"{Path('bin').absolute()}:{os.environ['PATH']}")
-    monkeypatch.setattr("faceland_bench.running.executors._POLL_SECONDS", 0.1)
+    monkeypatch.setattr("faceland_bench.runs.executors._POLL_SECONDS", 0.1)
     study = write("study.toml", f'entrants=["{ROOT}/tests/own_entrants.py:Presets"]')
     slurm = ("--executor=slurm", "--slurm=gpus_per_node=1", "--slurm=setup=export CLUSTER=1")
     done = fbench("study", study, "-p", "demo-landmarks", "--fold=1", *slurm)

@@ -15,7 +15,7 @@ from faceland_bench.datasets.manifest import Manifest, read_manifest
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.scoring.verification import verified
+from faceland_bench.scoring.audit import audited
 
 
 def test_figures_are_means_over_folds_in_percent(demo, predictions):
@@ -46,7 +46,7 @@ def test_results_round_trip_and_ignore_row_order(demo, predictions):
     given["folds"]["2"][demo.test(2).ids[0]] = None
     result = fb.score(given, "demo-landmarks")
     result.save("result.json")
-    assert fb.Result.load("result.json") == result and verified(result)
+    assert fb.Result.load("result.json") == result and audited(result)
     header, *rows = (demo.manifest.folder / "manifest.csv").read_text().splitlines()
     write("other/manifest.csv", "\n".join([header, *rows[::-1]]))
     reordered = {"folds": {k: dict(reversed(v.items())) for k, v in given["folds"].items()}}
@@ -64,7 +64,7 @@ def test_the_signature_follows_what_changes_a_figure(demo, predictions):
 
 def test_everything_missing(demo):
     result = fb.score(dict.fromkeys(demo.test(1).ids), "demo-landmarks", fold=1)
-    assert (result["nme"], result["auc"], result["fr"]) == (None, 0, 100) and verified(result)
+    assert (result["nme"], result["auc"], result["fr"]) == (None, 0, 100) and audited(result)
 
 
 def test_absent_unknown_and_repeated_ids(fbench, predictions):
@@ -292,7 +292,7 @@ def test_recognition_result():
     assert result["rank5"] == approx(100 * np.mean([m.rank(5) for m in matches]))
     assert result["vr@1e-4"] is None and "5,220" in result.metrics["vr@1e-4"].reason
     assert result.metrics["vr@1e-3"].ci is None and result.metrics["vr@1e-2"].ci
-    assert verified(result)
+    assert audited(result)
 
 
 def test_options_that_do_not_apply_are_refused(fbench, predictions):

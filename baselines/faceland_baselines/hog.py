@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from faceland_bench.datasets.images import Pixels
+from faceland_bench.imaging.crops import Pixels
 
 
 def dense_hog(image: Pixels, cell: int = 8, bins: int = 9, signed: bool = False) -> Pixels:

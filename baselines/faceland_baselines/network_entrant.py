@@ -13,7 +13,7 @@ from torch import nn
 from faceland_baselines import devices, weights
 from faceland_baselines.training import Trainer
 from faceland_bench.errors import needs_extra
-from faceland_bench.running import Entrant, Faces, Training
+from faceland_bench.running import Entrant, Faces, TrainingData
 
 _DECODED_AT_ONCE = 512
 
@@ -36,14 +36,14 @@ class NetworkEntrant(Entrant):
         """An untrained network that these weights fit."""
         raise NotImplementedError
 
-    def trainer(self, training: Training) -> Trainer:
+    def trainer(self, training: TrainingData) -> Trainer:
         """Set up `network` and all that trains it."""
         raise NotImplementedError
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         self.trainer(training).run()
 
-    def estimate(self, training: Training) -> float:
+    def estimate(self, training: TrainingData) -> float:
         trainer = self.trainer(training)
         trainer.step(0)["loss"].item()
         started = time.perf_counter()

@@ -19,9 +19,9 @@ from torch import Tensor, nn
 from faceland_baselines import devices, optimisers, weights
 from faceland_baselines.limits import NonNegative, Positive
 from faceland_bench import seeding
+from faceland_bench.entrants.interface import rank
 from faceland_bench.errors import BenchError
 from faceland_bench.running import Context, Settings
-from faceland_bench.running.entrant import rank
 
 Batches = Callable[[int], Sequence[Any]]
 """Draws the arguments of the objective for a batch of the given size."""

@@ -71,7 +71,7 @@ def import_(dataset: str, source: Path, **rest: Any) -> None:
 def list_() -> None:
     """The datasets that can be imported, and those that are."""
     from faceland_bench.datasets import store
-    from faceland_bench.reports.table import Cell, Table
+    from faceland_bench.display.table import Cell, Table
 
     titles = {name: source.title for name, source in store.SOURCES.items()}
     titles |= dict.fromkeys(store.SYNTHETIC, "Synthetic; generated on first use")
@@ -124,16 +124,15 @@ def check(dataset: str | None, data: Path | None) -> None:
 @options.overwrite
 def show(dataset: str | None, data: Path | None, output: Path, count: int, overwrite: bool) -> None:
     """Draw a contact sheet with the points on it."""
-    from faceland_bench.datasets import drawing, images
+    from faceland_bench.datasets.contact_sheet import contact_sheet
+    from faceland_bench.imaging import decoding
     from faceland_bench.outputs import Guard
 
     guard = Guard(overwrite)
     with guard.reading():
         manifest = _manifest(dataset, data)
     guard.inputs.update(manifest.path_texts)
-    guard.write(
-        output, images.encoded(output, drawing.contact_sheet(manifest, count)), "a contact sheet"
-    )
+    guard.write(output, decoding.encoded(output, contact_sheet(manifest, count)), "a contact sheet")
     click.echo(f"Wrote {output}")
 
 

@@ -6,7 +6,7 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from faceland_bench.running.entrant import Monitor, rank
+from faceland_bench.entrants.interface import Monitor, rank
 
 
 class Terminal(Monitor):

@@ -18,9 +18,9 @@ def entrants(name: str | None) -> None:
     """List the entrants, or show one's settings under each preset."""
     import msgspec
 
+    from faceland_bench.display.table import Cell, Table
+    from faceland_bench.entrants import registry
     from faceland_bench.errors import BenchError
-    from faceland_bench.reports.table import Cell, Table
-    from faceland_bench.running import registry
 
     def about(name: str) -> list[str]:
         try:
@@ -65,8 +65,9 @@ def run(
 ) -> None:
     """Train, predict and score. An entrant is a name or module:Class. Run it again to resume."""
     from faceland_bench.cli.progress import Terminal
+    from faceland_bench.entrants import registry
     from faceland_bench.reports import summary
-    from faceland_bench.running import registry, runner
+    from faceland_bench.runs import runner
 
     if rest["name"] and len(entrants) > 1:
         raise click.UsageError("--name goes with one entrant.")
@@ -99,7 +100,7 @@ def run(
 @options.overwrite
 def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
     """Apply a trained model to a manifest with boxes, an image, or a folder of face crops."""
-    from faceland_bench.running.predicting import predict
+    from faceland_bench.inference.predicting import predict
 
     click.echo(f"Wrote {len(predict(model, source, output, **rest).ids):,} faces to {output}")
 
@@ -114,7 +115,7 @@ def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
 def pretrain(manifest: str, output: Path, **rest: Any) -> None:
     """Train LightCNN-9 on a manifest's visible identities."""
     from faceland_bench.cli.progress import Terminal
-    from faceland_bench.running.pretraining import pretrain
+    from faceland_bench.runs.pretraining import pretrain
 
     with Terminal() as monitor:
         pretrain(manifest, output, monitor=monitor, **rest)
@@ -136,7 +137,7 @@ def model() -> None:
 @options.overwrite
 def export(folder: Path, output: Path, **rest: Any) -> None:
     """Write a trained network as ONNX, checked against torch."""
-    from faceland_bench.running.predicting import export_model
+    from faceland_bench.inference.predicting import export_model
 
     click.echo(f"Wrote {export_model(folder, output, **rest)}")
 

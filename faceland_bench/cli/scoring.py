@@ -127,8 +127,8 @@ def export(protocol: str, output: Path, **rest: Any) -> None:
 @click.argument("name", required=False)
 def protocols(name: str | None) -> None:
     """List the protocols, or describe one and how to get its data."""
+    from faceland_bench.display.table import Cell, Table
     from faceland_bench.protocol import catalogue
-    from faceland_bench.reports.table import Cell, Table
 
     if name is None:
         every = [catalogue.get(name) for name in catalogue.names()]

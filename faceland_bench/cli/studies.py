@@ -57,10 +57,10 @@ def study(
     NAME is a bundled study or a .toml file; without it, the studies are listed.
     """
     from faceland_bench.cli.progress import Terminal
+    from faceland_bench.display.table import Cell, Table
     from faceland_bench.errors import BenchError
     from faceland_bench.reports import study_table
-    from faceland_bench.reports.table import Cell, Table
-    from faceland_bench.running import executors, study
+    from faceland_bench.runs import executors, study
 
     if name is None:
         rows = [[Cell(name), Cell(study.read_study(name).description)] for name in study.names()]

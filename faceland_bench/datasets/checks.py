@@ -8,9 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from faceland_bench import threads
-from faceland_bench.datasets.images import read_image
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
+from faceland_bench.imaging.decoding import read_image
 from faceland_bench.metrics.arrays import complete
 
 

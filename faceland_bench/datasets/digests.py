@@ -28,7 +28,7 @@ def _stamp(path: str) -> str | None:
 
 def _hashed(stamp: str) -> tuple[str, str | None, str | None]:
     """An unreadable or blank image, such as a dropped frame, shows nobody and has no hashes."""
-    from faceland_bench.datasets.images import read_image
+    from faceland_bench.imaging.decoding import read_image
 
     path = stamp.split(":", 3)[3]
     try:

@@ -5,12 +5,12 @@ import polars as pl
 from faceland_bench import files
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.csv_files import has_points, id_place
-from faceland_bench.formats.submission import Rows
+from faceland_bench.formats.submission import Predictions
 from faceland_bench.formats.tables import open_table, point_columns
 from faceland_bench.metrics.arrays import complete
 
 
-def read_annotations(path: files.PathLike) -> Rows:
+def read_annotations(path: files.PathLike) -> Predictions:
     """One row for each annotator of each image."""
     expected = "id,annotator,x0,y0,…"
     table = open_table(path, lambda names: "annotator" in names and has_points(names), expected)
@@ -25,4 +25,4 @@ def read_annotations(path: files.PathLike) -> Rows:
         if rows.any():
             row = rows.arg_true()[0]
             raise BenchError(f"{path}, line {cells.lines[row]}: {problem} {cells.text['id'][row]}.")
-    return Rows(cells.text["id"], cells.numbers).as_shapes()
+    return Predictions(cells.text["id"], cells.numbers).as_shapes()

@@ -1,9 +1,7 @@
 """Submissions as named arrays: `.npz`, `.mat`, and `.npy` with a list of ids."""
 
 import re
-import zipfile
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -12,15 +10,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faceland_bench import files
+from faceland_bench.binary_files import (
+    check_count,
+    check_inflation,
+    load_npy,
+    load_npz,
+    parsing,
+)
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.submission import (
     ID_NAMES,
-    MAX_NUMBERS,
     POINT_NAMES,
     VECTOR_NAMES,
     Declared,
     Parts,
-    Rows,
+    Predictions,
     Submission,
     declared,
     fold_number,
@@ -28,74 +32,21 @@ from faceland_bench.formats.submission import (
 )
 from faceland_bench.metrics.arrays import numeric
 
-MAX_INFLATION = 200
-_SMALL = 1 << 26
-
-
-@contextmanager
-def _parsing(kind: str) -> Iterator[None]:
-    """The binary parsers raise all manner of errors on a damaged file."""
-    try:
-        yield
-    except BenchError:
-        raise
-    except Exception as error:
-        if "pickle" in str(error) or "Python objects" in str(error):
-            raise BenchError(
-                f"holds pickled objects, or is no {kind} file; pickles are never loaded. Save "
-                "plain arrays, with ids as text: np.array(ids, dtype=str)."
-            ) from error
-        raise BenchError(f"is not a readable {kind} file ({str(error)[:200]}).") from error
-
-
-def _check_inflation(path: Path, size: int) -> None:
-    if size > min(files.MAX_BYTES, max(_SMALL, MAX_INFLATION * path.stat().st_size)):
-        raise BenchError(
-            f"inflates to {size:,} bytes. The limits are {files.MAX_BYTES:,} bytes and "
-            f"{MAX_INFLATION} times the file's size; give one file a fold, uncompressed."
-        )
-
-
-def _check_count(array: NDArray[Any]) -> None:
-    if array.size > MAX_NUMBERS or not array.itemsize:
-        raise BenchError(f"has an array that is empty or over the limit of {MAX_NUMBERS:,} items.")
-
-
-def load_npy(path: Path) -> NDArray[Any]:
-    with _parsing(".npy"):
-        files.check_size(path, path.stat().st_size)
-        files.note_input(path)
-        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
-        _check_count(array)
-        return np.array(array)
-
-
-def load_npz(path: Path) -> dict[str, NDArray[Any]]:
-    with _parsing(".npz"), zipfile.ZipFile(path) as archive:
-        _check_inflation(path, sum(entry.file_size for entry in archive.infolist()))
-        arrays = {
-            name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
-            for name in archive.namelist()
-        }
-        for array in arrays.values():
-            _check_count(array)
-    return arrays
-
 
 def read_npz(path: Path) -> Submission:
-    with _parsing(".npz"):
+    with parsing(".npz"):
         return from_arrays(load_npz(path))
 
 
 def read_mat(path: Path) -> Submission:
     from scipy.io import loadmat, whosmat
 
-    with _parsing("MATLAB (-v7 or older)"):
-        _check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
+    with parsing("MATLAB (-v7 or older)"):
+        check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
         content = loadmat(path, squeeze_me=True)
         arrays = {key: np.asarray(value) for key, value in content.items() if key[:2] != "__"}
         for array in arrays.values():
-            _check_count(array)
+            check_count(array)
         return from_arrays(arrays)
 
 
@@ -131,7 +82,7 @@ def from_arrays(arrays: Mapping[str, Any]) -> Submission:
     return Submission(parts or {None: _rows(shared)}, declared(about))
 
 
-def _rows(arrays: dict[str, Any]) -> Rows:
+def _rows(arrays: dict[str, Any]) -> Predictions:
     if {"probe_ids", "gallery_ids"} <= arrays.keys():
         ids, gallery = text_ids(arrays.pop("probe_ids")), text_ids(arrays.pop("gallery_ids"))
         values = _values(arrays, ("scores", "distances"), len(ids))
@@ -140,12 +91,12 @@ def _rows(arrays: dict[str, Any]) -> Rows:
                 f"expected {len(ids):,} probes × {len(gallery):,} gallery images, "
                 f"found scores of {values.shape}."
             )
-        return Rows(ids, -values.astype(float) if "distances" in arrays else values, gallery)
+        return Predictions(ids, -values.astype(float) if "distances" in arrays else values, gallery)
     key = next((name for name in ID_NAMES if name in arrays), None)
     if key is None:
         raise BenchError(f"expected an array named 'ids', found {some(arrays, 8) or 'none'}.")
     ids = text_ids(arrays.pop(key))
-    return Rows(ids, _values(arrays, (*POINT_NAMES, *VECTOR_NAMES), len(ids)))
+    return Predictions(ids, _values(arrays, (*POINT_NAMES, *VECTOR_NAMES), len(ids)))
 
 
 def _values(arrays: dict[str, Any], names: tuple[str, ...], count: int) -> NDArray[Any]:

@@ -7,7 +7,7 @@ import numpy as np
 
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.json_text import decode
-from faceland_bench.formats.submission import Rows, numbered_faces, stack
+from faceland_bench.formats.submission import Predictions, numbered_faces, stack
 
 
 class _Image(msgspec.Struct):
@@ -28,7 +28,7 @@ class _Annotations(_Images):
     annotations: list[_Face]
 
 
-def read_annotations(data: bytes) -> Rows:
+def read_annotations(data: bytes) -> Predictions:
     """A point with visibility 0 at the origin is unlabelled, and becomes NaN."""
     content = decode(data, _Annotations)
     rows = _rows(content.annotations, {image.id: image.file_name for image in content.images})
@@ -37,7 +37,7 @@ def read_annotations(data: bytes) -> Rows:
     return rows
 
 
-def read_results(data: bytes, annotations: bytes | None) -> Rows:
+def read_results(data: bytes, annotations: bytes | None) -> Predictions:
     faces = decode(data, list[_Face])
     if annotations:
         return _rows(faces, {i.id: i.file_name for i in decode(annotations, _Images).images})
@@ -49,7 +49,7 @@ def read_results(data: bytes, annotations: bytes | None) -> Rows:
     return _rows(faces, {face.image_id: str(face.image_id) for face in faces})
 
 
-def _rows(faces: list[_Face], names: Mapping[int | str, str]) -> Rows:
+def _rows(faces: list[_Face], names: Mapping[int | str, str]) -> Predictions:
     if absent := [face.image_id for face in faces if face.image_id not in names]:
         raise BenchError(f"image_id {absent[0]} is not in the annotation file's images.")
     images = [names[face.image_id] for face in faces]

@@ -11,7 +11,7 @@ from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.submission import (
     ID_NAMES,
     Declared,
-    Rows,
+    Predictions,
     Submission,
     by_fold,
     declared,
@@ -36,10 +36,10 @@ def has_points(names: list[str]) -> bool:
     return any(re.fullmatch(r"x_?[01]", name) for name in names)
 
 
-def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Rows, pl.Series | None]:
+def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Predictions, pl.Series | None]:
     text = {"id": ids} | ({"fold": table.place("fold")} if "fold" in table.names else {})
     cells = table.read(text, numbers)
-    return Rows(cells.text["id"], cells.numbers), cells.text.get_column("fold", default=None)
+    return Predictions(cells.text["id"], cells.numbers), cells.text.get_column("fold", default=None)
 
 
 def read_points(path: Path) -> Submission:
@@ -62,9 +62,9 @@ def read_points(path: Path) -> Submission:
             folds = cells.text[name]  # several folds' files, joined into one
         elif values:
             raise BenchError(f"the column '{name}' must hold one value, found {some(values)}.")
-    parts = by_fold(Rows(cells.text["id"], cells.numbers), folds)
+    parts = by_fold(Predictions(cells.text["id"], cells.numbers), folds)
     if "seen" in names:
-        for fold, marks in by_fold(Rows(cells.text["seen"], cells.lines), folds).items():
+        for fold, marks in by_fold(Predictions(cells.text["seen"], cells.lines), folds).items():
             parts[fold] = replace(parts[fold], seen=" ".join(marks.ids).split())
     return Submission(parts, declared(about))
 

@@ -20,7 +20,7 @@ from faceland_bench.formats.submission import (
     VECTOR_NAMES,
     Declared,
     Parts,
-    Rows,
+    Predictions,
     Submission,
     by_fold,
     declared,
@@ -49,7 +49,9 @@ def read_json(path: Path, images: Path | None = None) -> Submission:
     if {"images", "annotations"} <= top.keys():
         return Submission({None: coco.read_annotations(data)})
     if "version" in top and top.keys() & {"groups", "landmarks"}:
-        return Submission({None: Rows(text_ids([path.stem]), np.array([point_files.ljson(data)]))})
+        return Submission(
+            {None: Predictions(text_ids([path.stem]), np.array([point_files.ljson(data)]))}
+        )
     body = body_key(top)
     if body is None:
         return Submission({None: _rows(top)})
@@ -77,14 +79,14 @@ def body_key(top: Iterable[Any]) -> str | None:
     return bodies[0] if bodies else None
 
 
-def _rows(items: dict[str, Raw]) -> Rows:
+def _rows(items: dict[str, Raw]) -> Predictions:
     if {"scores", "probe_ids", "gallery_ids"} <= items.keys():
         probes, gallery = (decode(items[k], list[str | int]) for k in ("probe_ids", "gallery_ids"))
         rows = decode(items["scores"], list[Raw])
         names = [f"row {number + 1}" for number in range(len(rows))]
-        return Rows(text_ids(probes), to_array(names, rows), text_ids(gallery))
+        return Predictions(text_ids(probes), to_array(names, rows), text_ids(gallery))
     ids, values = list(items), list(items.values())
-    return Rows(text_ids(ids), to_array(ids, values))
+    return Predictions(text_ids(ids), to_array(ids, values))
 
 
 def read_json_lines(path: Path) -> Submission:
@@ -115,14 +117,14 @@ def _records(records: list[Raw]) -> Parts:
     found = decode(b"[%b]" % b",".join(records), list[record])  # type: ignore[valid-type]
     ids = text_ids([item.id for item in found])
     folds = [item.fold for item in found]
-    rows = Rows(ids, to_array(ids.to_list(), [item.value for item in found]))
+    rows = Predictions(ids, to_array(ids.to_list(), [item.value for item in found]))
     return by_fold(rows, None if set(folds) == {None} else text_ids(folds))
 
 
 def write_json(path: files.PathLike, submission: Submission) -> None:
     """Write `preds.json`. A row with any NaN becomes null."""
 
-    def body(rows: Rows) -> dict[str, Any]:
+    def body(rows: Predictions) -> dict[str, Any]:
         found = np.isfinite(rows.values.reshape(len(rows.ids), -1)).all(axis=1)
         items = zip(rows.ids, rows.values.tolist(), found, strict=True)
         return {name: values if detected else None for name, values, detected in items}

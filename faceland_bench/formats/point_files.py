@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from faceland_bench import files
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.json_text import decode
-from faceland_bench.formats.submission import POINT_NAMES, Rows, stack, text_ids
+from faceland_bench.formats.submission import POINT_NAMES, Predictions, stack, text_ids
 
 MAX_BYTES = 1 << 22
 
@@ -139,10 +139,10 @@ def best_format(names: Sequence[str]) -> list[str]:
     return best
 
 
-def read_files(folder: files.PathLike, names: Sequence[str], pts_origin: int = 1) -> Rows:
+def read_files(folder: files.PathLike, names: Sequence[str], pts_origin: int = 1) -> Predictions:
     """Each file's id is its path without the last extension."""
     chosen = best_format(names)
     if not chosen:
         raise BenchError(f"holds no files of a known kind ({', '.join(PARSERS)}).")
     ids = text_ids([name[: name.rfind(".")] for name in chosen])
-    return Rows(ids, read_many(folder, chosen, pts_origin))
+    return Predictions(ids, read_many(folder, chosen, pts_origin))

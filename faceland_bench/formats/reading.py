@@ -17,7 +17,7 @@ from faceland_bench.formats import array_files, csv_files, json_files, point_fil
 from faceland_bench.formats.submission import (
     Declared,
     Parts,
-    Rows,
+    Predictions,
     Submission,
     Task,
     declared,
@@ -45,7 +45,7 @@ def read_submission(
             found = _read_path(Path(name), task, ids, pts_origin)
         if not found.parts:
             raise BenchError("holds no predictions.")
-        shaped = Rows.as_shapes if task == "landmarks" else Rows.as_vectors
+        shaped = Predictions.as_shapes if task == "landmarks" else Predictions.as_vectors
         parts = {
             fold: replace(shaped(rows), seen=rows.seen or found.declared.seen)
             for fold, rows in found.parts.items()
@@ -118,7 +118,7 @@ def _read_each_fold(
 
 
 def _from_memory(data: Any) -> Submission:
-    if isinstance(data, Rows):
+    if isinstance(data, Predictions):
         return Submission({None: data})
     if isinstance(data, tuple) and len(data) == 2:
         return array_files.from_arrays({"ids": data[0], "values": data[1]})
@@ -133,7 +133,7 @@ def _from_memory(data: Any) -> Submission:
     if body is None:
         ids = text_ids(list(data))
         items = [plain(item) if hasattr(item, "detach") else item for item in data.values()]
-        return Submission({None: Rows(ids, stack(ids.to_list(), items))})
+        return Submission({None: Predictions(ids, stack(ids.to_list(), items))})
     about = declared({key: data[key] for key in Declared.__struct_fields__ if key in data})
     if body != "folds":
         return Submission(_from_memory(data[body]).parts, about)

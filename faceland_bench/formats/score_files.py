@@ -10,8 +10,8 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files
+from faceland_bench.binary_files import load_npy
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.array_files import load_npy
 from faceland_bench.formats.tables import open_table, read_lines
 from faceland_bench.metrics.arrays import numeric
 

@@ -11,6 +11,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
+from faceland_bench.binary_files import MAX_NUMBERS
 from faceland_bench.errors import BenchError, some
 
 Task = Literal["landmarks", "recognition"]
@@ -20,8 +21,6 @@ ID_NAMES = (
 )  # fmt: skip
 POINT_NAMES = ("points", "landmarks", "keypoints", "predictions", "preds")
 VECTOR_NAMES = ("embeddings", "embedding", "features", "feature", "feats", "vector")
-MAX_NUMBERS = 1 << 27
-"""The most numbers in one array: 1 GiB as float64."""
 
 
 class Declared(msgspec.Struct, omit_defaults=True):
@@ -42,7 +41,7 @@ def declared(fields: dict[str, Any]) -> Declared:
 
 
 @dataclass(frozen=True)
-class Rows:
+class Predictions:
     ids: pl.Series
     values: NDArray[Any]
     """One row an id: points, an embedding or a probe's scores. NaN where there is none."""
@@ -59,7 +58,7 @@ class Rows:
         if len(self.ids) == 0:
             raise BenchError("holds no predictions.")
 
-    def as_shapes(self) -> "Rows":
+    def as_shapes(self) -> "Predictions":
         """The values as (faces, points, 2). A third value a point, such as a score, is dropped."""
         values = self.values
         if values.ndim == 2 and values.shape[1] % 2 == 0:
@@ -70,7 +69,7 @@ class Rows:
             )
         return replace(self, values=values[..., :2].astype(np.float64, copy=False))
 
-    def as_vectors(self) -> "Rows":
+    def as_vectors(self) -> "Predictions":
         values = self.values
         if values.ndim == 3 and values.shape[1] == 1:
             values = values[:, 0]
@@ -82,8 +81,8 @@ class Rows:
         return replace(self, values=values if values.size else np.full((len(values), 1), np.nan))
 
 
-Parts = dict[int | None, Rows]
-"""Rows by fold; the key None holds one model's output for all folds."""
+Parts = dict[int | None, Predictions]
+"""Predictions by fold; the key None holds one model's output for all folds."""
 
 
 @dataclass
@@ -113,7 +112,7 @@ def fold_number(text: object) -> int:
     return int(digits)
 
 
-def by_fold(rows: Rows, folds: pl.Series | None) -> Parts:
+def by_fold(rows: Predictions, folds: pl.Series | None) -> Parts:
     """Split rows by a column of fold numbers, if there is one."""
     if folds is None:
         return {None: rows}
@@ -124,14 +123,14 @@ def by_fold(rows: Rows, folds: pl.Series | None) -> Parts:
     }
 
 
-def numbered_faces(images: list[str], values: NDArray[Any]) -> Rows:
-    """Rows for formats with several faces an image, which become `image#1`, `image#2`, …"""
+def numbered_faces(images: list[str], values: NDArray[Any]) -> Predictions:
+    """Predictions for formats with several faces an image, which become `image#1`, `image#2`, …"""
     totals, seen = Counter(images), Counter[str]()
     ids = []
     for image in images:
         seen[image] += 1
         ids.append(image if totals[image] == 1 else f"{image}#{seen[image]}")
-    return Rows(text_ids(ids), values, unordered_faces=len(totals) < len(images))
+    return Predictions(text_ids(ids), values, unordered_faces=len(totals) < len(images))
 
 
 def stack(ids: Sequence[str], items: Sequence[Any]) -> NDArray[np.float64]:

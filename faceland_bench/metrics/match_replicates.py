@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.impostor_sample import ImpostorSample
 from faceland_bench.metrics.resampling import REPLICATES, Bootstrap
-from faceland_bench.metrics.sketch import Sketch
 from faceland_bench.metrics.trials import Trials
 
 _BLOCK = 32
@@ -61,7 +61,7 @@ class _Tally:
 
 
 def match_replicates(
-    trials: Trials, sketch: Sketch, fars: Iterable[float], bootstrap: Bootstrap
+    trials: Trials, sample: ImpostorSample, fars: Iterable[float], bootstrap: Bootstrap
 ) -> tuple[list[Floats], Floats, Floats]:
     """Replicates of the VR at each FAR, of the EER and of the ROC's area."""
     # Pairs with one subject only take their second weight from a last row of ones.
@@ -70,7 +70,7 @@ def match_replicates(
     scored = ~np.isnan(trials.genuine)
     units = unit_of[trials.genuine_subjects[scored]]
     mates = _Tally(trials.genuine[scored], units, units * 0 - 1, np.ones(len(units)), weights)
-    scores, positions, multiples = sketch.pairs()
+    scores, positions, multiples = sample.pairs()
     first, second = (unit_of[side] for side in trials.subjects_at(positions))
     rivals = _Tally(scores, first, second, multiples, weights)
     everyone = bootstrap.sums(trials.genuine_subjects) @ bootstrap.weights

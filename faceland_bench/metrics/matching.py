@@ -12,8 +12,8 @@ from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints, numeric, shared_codes
+from faceland_bench.metrics.fast_match import FastMatch
 from faceland_bench.metrics.roc import OperatingPoint, Roc
-from faceland_bench.metrics.screening import Screen
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix
 from faceland_bench.metrics.trials import NO_MATE, MatrixTrials, SeparateTrials, Trials
 
@@ -31,9 +31,9 @@ def cmc(ranks: Ints, length: int) -> Floats:
 class Match:
     """All figures of one experiment, as fractions, each computed when first asked for."""
 
-    def __init__(self, trials: Trials, screen: Screen | None = None) -> None:
+    def __init__(self, trials: Trials, fast: FastMatch | None = None) -> None:
         self.trials = trials
-        self._screen = screen
+        self._fast = fast
 
     @cached_property
     def roc(self) -> Roc:
@@ -52,7 +52,7 @@ class Match:
         return cmc(self.ranks, length)
 
     def rank(self, k: int = 1) -> float:
-        if k == 1 and self._screen and (rate := self._screen.rank1()) is not None:
+        if k == 1 and self._fast and (rate := self._fast.rank1()) is not None:
             return rate
         return float(self.cmc(k)[-1])
 
@@ -62,13 +62,13 @@ class Match:
 
     def vr_at_far(self, far: float) -> float | None:
         """The highest VR whose FAR is at most `far`; None if that is below 1 / impostors."""
-        if self._screen and (rate := self._screen.vr(far)) is not None:
+        if self._fast and (rate := self._fast.vr(far)) is not None:
             return rate
         return self.roc.at_far(far).vr
 
     @cached_property
     def eer(self) -> float:
-        if self._screen and (rate := self._screen.eer()) is not None:
+        if self._fast and (rate := self._fast.eer()) is not None:
             return rate
         return self.roc.eer
 
@@ -90,7 +90,7 @@ def match(
     if _may_be_one_set(*subjects) and np.array_equal(cosine.gallery, cosine.probes, equal_nan=True):
         return Match(MatrixTrials(cosine, *subjects, same_images=True))
     trials = MatrixTrials(cosine, *subjects)
-    return Match(trials, Screen(trials, cosine))
+    return Match(trials, FastMatch(trials, cosine))
 
 
 def match_scores(

@@ -3,21 +3,10 @@
 import hashlib
 
 import numpy as np
-from numpy.typing import NDArray
 
 from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.protocol.spec import Box
-
-
-def around(points: Floats, margin: float) -> Floats:
-    """The points' bounds, with `margin` of the width and height added on each side."""
-    low, high = points.min(axis=-2), points.max(axis=-2)
-    return np.concatenate([low - margin * (high - low), high + margin * (high - low)], axis=-1)
-
-
-def have_area(boxes: Floats) -> NDArray[np.bool_]:
-    return (boxes[:, 2] > boxes[:, 0]) & (boxes[:, 3] > boxes[:, 1])
 
 
 def jitter_key(labels: Floats, seed: object) -> str:

@@ -10,9 +10,9 @@ import polars as pl
 from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
+from faceland_bench.imaging.geometry import around, have_area
 from faceland_bench.metrics.arrays import Floats, Ints, complete
 from faceland_bench.protocol import boxes
-from faceland_bench.protocol.boxes import have_area
 from faceland_bench.protocol.selection import Mask
 from faceland_bench.protocol.spec import Protocol
 
@@ -81,7 +81,7 @@ class Subset:
     def exact_boxes(self) -> Floats:
         rule = self.protocol.box
         if rule.source == "points":
-            found = boxes.around(self.points, rule.margin)
+            found = around(self.points, rule.margin)
         elif self.manifest.boxes is None:
             raise BenchError("the protocol takes its boxes from the manifest, which has none.")
         else:

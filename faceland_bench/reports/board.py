@@ -3,10 +3,10 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import summary
 from faceland_bench.reports.comparison import Comparison, pairwise
 from faceland_bench.reports.entries import Entry, tell_apart
-from faceland_bench.reports.table import Cell, Table
 from faceland_bench.scoring.result import Table as Figures
 
 _TRACKS = ("protocol data only", "outside data", "undeclared")

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.errors import BenchError, unknown
 from faceland_bench.metrics.resampling import MOST_UNITS, holm, interval, paired_p
 from faceland_bench.reports import summary
 from faceland_bench.reports.entries import Entry, Sources, load_entries, tell_apart
-from faceland_bench.reports.table import Cell, Table
 from faceland_bench.scoring import signature
 
 ALPHA = 0.05

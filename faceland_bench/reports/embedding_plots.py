@@ -7,12 +7,12 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from faceland_bench import files
+from faceland_bench.display import plots
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.similarity import Cosine, unit_rows
 from faceland_bench.metrics.variance import variances_by_axis
 from faceland_bench.outputs import Guard
-from faceland_bench.reports import plots
 from faceland_bench.scoring.api import scorer_for
 from faceland_bench.scoring.scorer import Options, Scorer, default_name
 

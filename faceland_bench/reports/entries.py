@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.scoring.entry import unlinked
+from faceland_bench.scoring.audit import audited
 from faceland_bench.scoring.result import Result, Samples
-from faceland_bench.scoring.verification import verified
+from faceland_bench.scoring.scored import unlinked
 
 Source = files.PathLike | Result
 Sources = Source | Iterable[Source]
@@ -40,7 +40,7 @@ class Entry:
         content = _content(source)
         result = source if isinstance(source, Result) else Result.from_json(content, source)
         with located(source if isinstance(source, Path) else result.name):
-            evidence = verified(result)
+            evidence = audited(result)
         digest = hashlib.sha256(content).hexdigest()
         replicates = {
             key: np.array(values, np.float64) for key, values in result.replicates.items()

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from faceland_bench import files
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.tables import column_name, open_table
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports import summary
 from faceland_bench.reports.entries import Sources, listed, load_entries
 from faceland_bench.reports.published import Column, Published, as_published, find, printed
-from faceland_bench.reports.table import Cell, Table
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.result import Result
 

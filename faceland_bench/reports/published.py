@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.errors import unknown
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Section
-from faceland_bench.reports.table import Cell, Table
 
 
 class Column(Section, frozen=True):

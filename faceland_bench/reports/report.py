@@ -9,11 +9,12 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
 from faceland_bench import files
-from faceland_bench.datasets import drawing
+from faceland_bench.display import plots
 from faceland_bench.errors import BenchError
+from faceland_bench.imaging import drawing
 from faceland_bench.metrics import chi2_cut
 from faceland_bench.metrics.outliers import covariances
-from faceland_bench.reports import embedding_plots, pages, plots, summary
+from faceland_bench.reports import embedding_plots, pages, summary
 from faceland_bench.scoring.outliers import read_clouds
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scorer import Scorer

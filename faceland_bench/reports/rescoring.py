@@ -10,7 +10,7 @@ from faceland_bench import files
 from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports.entries import Entry
-from faceland_bench.scoring import figures, signature
+from faceland_bench.scoring import aggregate, signature
 from faceland_bench.scoring.api import prepare
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scorer import Options
@@ -35,7 +35,7 @@ def _scored_again(
         settings |= {"normaliser": fields["normaliser"], "threshold": float(fields["threshold"])}
     options = Options(
         scheme=about.scheme,
-        far=figures.fars_of(result.metrics),
+        far=aggregate.fars_of(result.metrics),
         distances=about.distances,
         allow_missing=True,
         intervals=False,

@@ -9,11 +9,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from faceland_bench import files
+from faceland_bench.display import plots
+from faceland_bench.display.table import Table
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.reports import pages, plots, published, summary
+from faceland_bench.reports import pages, published, summary
 from faceland_bench.reports.board import Board
-from faceland_bench.reports.table import Table
 
 _TABLE_FORMS = {"md": "markdown", "csv": "csv", "tex": "latex"}
 

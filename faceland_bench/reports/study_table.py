@@ -4,9 +4,9 @@ from collections import defaultdict
 
 import numpy as np
 
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import paper_tables, summary
-from faceland_bench.reports.table import Cell, Table
-from faceland_bench.running.study import Plan
+from faceland_bench.runs.study import Plan
 
 
 def grid(plan: Plan) -> Table:

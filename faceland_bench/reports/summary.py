@@ -1,6 +1,6 @@
 """One result as tables and as a paragraph for a paper."""
 
-from faceland_bench.reports.table import Cell, Table
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.result import Table as Figures

@@ -22,7 +22,7 @@ from faceland_bench.metrics import (
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.trials import Trials
-from faceland_bench.scoring.figures import far_key, fars_of
+from faceland_bench.scoring.aggregate import far_key, fars_of
 from faceland_bench.scoring.landmarks import Predicted
 from faceland_bench.scoring.result import FoldResult, Result
 

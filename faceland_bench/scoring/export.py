@@ -10,7 +10,7 @@ from faceland_bench import files
 from faceland_bench.datasets.manifest import with_numbers
 from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats.json_files import write_json
-from faceland_bench.formats.submission import Declared, Parts, Rows, Submission
+from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
 from faceland_bench.formats.tables import write_csv
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol.benchmark import Benchmark
@@ -82,7 +82,7 @@ def export(
                 absent.add(f"Some training lists are left out. {error}")
             for name, table in lists.items():
                 write_csv(folder / f"fold-{fold}" / f"{name}.csv", table)
-            parts[fold] = Rows(test.ids, np.full((len(test), 1), np.nan))
+            parts[fold] = Predictions(test.ids, np.full((len(test), 1), np.nan))
             roles += [(fold, role, who) for who, role in sorted(benchmark.roles(fold).items())]
         write_csv(
             folder / "splits.csv", pl.DataFrame(roles, ["fold", "role", "subject"], orient="row")

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from faceland_bench.datasets.ids import AMBIGUOUS, UNKNOWN, IdIndex
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.submission import Rows, Submission
+from faceland_bench.formats.submission import Predictions, Submission
 from faceland_bench.metrics.arrays import Ints
 
 ABSENT = -1
@@ -28,7 +28,7 @@ class Joiner:
         self.index = IdIndex(self.manifest.table)
         self._last: tuple[pl.Series, Ints] | None = None
 
-    def part(self, fold: int) -> Rows:
+    def part(self, fold: int) -> Predictions:
         parts, declared = self.submission.parts, self.submission.declared.trained_on_fold
         if self.own_folds and declared not in (None, fold):
             raise BenchError(

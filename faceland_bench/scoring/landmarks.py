@@ -9,16 +9,16 @@ import polars as pl
 
 from faceland_bench import schemes
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.submission import Rows
+from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics import point_errors
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring import figures
-from faceland_bench.scoring.entry import Scored, nullable, renumbered, unlinked
+from faceland_bench.scoring import aggregate
 from faceland_bench.scoring.joining import Joiner, take
 from faceland_bench.scoring.result import FoldResult, Samples, Table
+from faceland_bench.scoring.scored import Scored, nullable, renumbered, unlinked
 
 MOST_GROUPS = 1000
 
@@ -56,7 +56,7 @@ def join(joiner: Joiner, fold: int, subset: Subset, scheme: str | None) -> Predi
     return Predicted(subset, source.convert(given, subset.scheme), given, source)
 
 
-def _nearest_faces(rows: Rows, places: Ints, subset: Subset) -> Ints:
+def _nearest_faces(rows: Predictions, places: Ints, subset: Subset) -> Ints:
     """Within an image of several faces, pair predictions with the nearest true faces."""
     from scipy.optimize import linear_sum_assignment
 
@@ -82,12 +82,12 @@ def score_landmarks(folds: dict[int, Predicted], seed: str | None) -> Scored:
         FoldResult(
             number,
             {"expected": len(values), "missing": int(np.isnan(values).sum())},
-            figures.landmark_figures(values, threshold),
+            aggregate.landmark_figures(values, threshold),
             _samples(who, 100 * values),
         )
         for number, values, who in zip(folds, errors, codes, strict=True)
     ]
-    scored = Scored(results, subjects, figures.landmark_curves(errors, threshold))
+    scored = Scored(results, subjects, aggregate.landmark_curves(errors, threshold))
     scored.points = _by_point(list(folds.values()), first.scheme.point_names)
     for column in first.protocol.groups:
         if column in first.manifest.table.columns:
@@ -124,7 +124,7 @@ def _by_point(folds: list[Predicted], names: list[str]) -> dict[str, Table]:
             means.append(np.einsum("ij->j", errors) / len(errors))
     overall = np.mean(means, axis=0) if means else np.full(len(names), np.nan)
     return {
-        name: {"nme": figures.percent(value)} for name, value in zip(names, overall, strict=True)
+        name: {"nme": aggregate.percent(value)} for name, value in zip(names, overall, strict=True)
     }
 
 
@@ -149,7 +149,9 @@ def _by_group(folds: list[Predicted], column: str, threshold: float) -> dict[str
             errors[value].append(fold.errors[places])
     table: dict[str, Table] = {}
     for value, parts in errors.items():
-        metrics = figures.over_folds([figures.landmark_figures(part, threshold) for part in parts])
+        metrics = aggregate.over_folds(
+            [aggregate.landmark_figures(part, threshold) for part in parts]
+        )
         table[value] = {"count": sum(map(len, parts))}
         table[value]["missing"] = sum(int(np.isnan(part).sum()) for part in parts)
         table[value] |= {key: metric.value for key, metric in metrics.items()}

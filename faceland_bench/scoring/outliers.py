@@ -11,10 +11,10 @@ from faceland_bench.formats.annotations import read_annotations
 from faceland_bench.metrics import chi2_cut, hotelling_cut, mahalanobis
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.resampling import Bootstrap
-from faceland_bench.scoring.entry import Scored, renumbered
-from faceland_bench.scoring.figures import percent
+from faceland_bench.scoring.aggregate import percent
 from faceland_bench.scoring.landmarks import Predicted
 from faceland_bench.scoring.result import Metric
+from faceland_bench.scoring.scored import Scored, renumbered
 
 LEVELS = (95, 99)
 

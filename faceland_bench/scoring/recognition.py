@@ -6,19 +6,19 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.impostor_sample import ImpostorSample
 from faceland_bench.metrics.match_replicates import match_replicates
 from faceland_bench.metrics.matching import within_rank
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix, Similarity
-from faceland_bench.metrics.sketch import Sketch
 from faceland_bench.metrics.trials import FAILED, NO_MATE, MatrixTrials, Trials
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring import figures
-from faceland_bench.scoring.entry import Scored, unlinked
+from faceland_bench.scoring import aggregate
 from faceland_bench.scoring.joining import Joiner, take
 from faceland_bench.scoring.landmarks import members
 from faceland_bench.scoring.result import FoldResult, Samples, Table
+from faceland_bench.scoring.scored import Scored, unlinked
 
 LEAST_FALSE_ACCEPTS = 10
 
@@ -67,26 +67,26 @@ def _fold_result(
     for far in fars:
         point = roc.at_far(far)
         usable = point.threshold is not None and np.isfinite(point.threshold)
-        points[figures.far_key(far)] = {
+        points[aggregate.far_key(far)] = {
             "threshold": sign * point.threshold if point.threshold is not None and usable else None,
-            "far": figures.percent(point.far),
+            "far": aggregate.percent(point.far),
             "impostors": point.impostors,
         }
     return FoldResult(
-        number, counts, figures.recognition_figures(ranks, roc, fars), samples, points
+        number, counts, aggregate.recognition_figures(ranks, roc, fars), samples, points
     )
 
 
 def _replicates(
-    trials: Trials, sketch: Sketch, ranks: Ints, fars: Sequence[float], bootstrap: Bootstrap
+    trials: Trials, sample: ImpostorSample, ranks: Ints, fars: Sequence[float], bootstrap: Bootstrap
 ) -> dict[str, Floats]:
     mated = ranks != NO_MATE
-    rates, eer, area = match_replicates(trials, sketch, fars, bootstrap)
-    table = dict(zip(map(figures.far_key, fars), rates, strict=True)) | {
+    rates, eer, area = match_replicates(trials, sample, fars, bootstrap)
+    table = dict(zip(map(aggregate.far_key, fars), rates, strict=True)) | {
         "eer": eer,
         "roc_auc": area,
     }
-    for k in figures.RANKS if mated.any() else ():
+    for k in aggregate.RANKS if mated.any() else ():
         hits = within_rank(ranks, k)
         table[f"rank{k}"] = bootstrap.means(trials.probe_subjects[mated], hits[mated])
     return table
@@ -105,22 +105,22 @@ def score_recognition(
     rocs: list[Roc] = []
     sign = -1.0 if distances else 1.0
     for number, trials in folds:
-        sketch, chunks = Sketch(trials.pairs), trials.impostors()
-        rocs.append(Roc.count(trials.genuine, sketch.watching(chunks) if bootstrap else chunks))
+        sample, chunks = ImpostorSample(trials.pairs), trials.impostors()
+        rocs.append(Roc.count(trials.genuine, sample.watching(chunks) if bootstrap else chunks))
         ranks.append(trials.ranks())
         results.append(_fold_result(number, trials, rocs[-1], ranks[-1], fars, sign))
         mated = np.maximum(mated, np.bincount(trials.genuine_subjects, minlength=subjects))
         if bootstrap:
-            tables.append(_replicates(trials, sketch, ranks[-1], fars, bootstrap))
-    scored = Scored(results, subjects, figures.recognition_curves(ranks, rocs), probe_ranks=ranks)
+            tables.append(_replicates(trials, sample, ranks[-1], fars, bootstrap))
+    scored = Scored(results, subjects, aggregate.recognition_curves(ranks, rocs), probe_ranks=ranks)
     fewest = min(rocs, key=lambda roc: roc.impostors)
     unsteady = set()
     for far in fars:
-        metric = scored.metrics[figures.far_key(far)]
+        metric = scored.metrics[aggregate.far_key(far)]
         if metric.value is None:
             metric.reason = next(filter(None, (roc.at_far(far).reason for roc in rocs)))
         if far * fewest.impostors * (1 + 1e-12) < LEAST_FALSE_ACCEPTS:
-            unsteady.add(figures.far_key(far))
+            unsteady.add(aggregate.far_key(far))
     if bootstrap:
         for key in (key for key in scored.metrics if key not in unsteady):
             replicates = [table[key] for table in tables]
@@ -148,8 +148,8 @@ def add_groups(scored: Scored, subsets: Sequence[Subset]) -> None:
         scored.groups[column] = {
             value: {"count": sum(map(len, parts))}
             | {
-                f"rank{k}": figures.percent(np.mean([within_rank(p, k).mean() for p in parts]))
-                for k in figures.RANKS
+                f"rank{k}": aggregate.percent(np.mean([within_rank(p, k).mean() for p in parts]))
+                for k in aggregate.RANKS
             }
             for value, parts in ranks.items()
         }

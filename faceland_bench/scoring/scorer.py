@@ -12,9 +12,9 @@ from faceland_bench.metrics.arrays import Ints
 from faceland_bench.metrics.trials import Trials
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.scoring import diagnosis, eligibility, landmarks, outliers, recognition
-from faceland_bench.scoring.entry import Scored, renumbered
 from faceland_bench.scoring.joining import Joiner
 from faceland_bench.scoring.result import NOT_RANKED, PARTIAL, VALIDATION, Provenance, Result
+from faceland_bench.scoring.scored import Scored, renumbered
 from faceland_bench.scoring.signature import signature
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec import Meta
 
 from faceland_baselines.landmarks import menpo_worker
-from faceland_bench.datasets.images import inverse, transform
+from faceland_bench.binary_files import load_npz
 from faceland_bench.errors import BenchError, needs_extra
-from faceland_bench.formats.array_files import load_npz
+from faceland_bench.imaging.geometry import inverse, transform
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.running import Entrant, Faces, Settings, TrainingData
 from faceland_bench.seeding import evenly
 
 Count = Annotated[int, Meta(ge=1, le=100_000)]
@@ -62,7 +62,7 @@ class Aam(Entrant):
         "smoke": {"diagonal": 70, "cell": 6, "max_images": 200, "iterations": 20},
     }
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         mirror, faces = training.scheme.mirror, training.faces
         faces = faces.take(evenly(len(faces), self.settings.max_images // (2 if mirror else 1)))
         if len(faces) < 3:

@@ -9,9 +9,9 @@ from torch import Tensor
 
 from faceland_baselines import devices
 from faceland_baselines.layers import resample, to_pixels
-from faceland_bench.datasets.images import box_maps
+from faceland_bench.imaging.geometry import box_maps
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.running import Labelled
+from faceland_bench.running import LabelledFaces
 
 _CACHE_BYTES = 1 << 30
 
@@ -32,7 +32,7 @@ class CropCache:
     """Each face's box, with room to move it by `reach` pixels, standardised in float16."""
 
     def __init__(
-        self, faces: Labelled, size: int, reach: Floats, mirror: list[int] | None, device: str
+        self, faces: LabelledFaces, size: int, reach: Floats, mirror: list[int] | None, device: str
     ) -> None:
         room = reach[:, None] * np.array([-1, -1, 1, 1])
         regions, extent = faces.boxes + room, faces.boxes[:, 2:] - faces.boxes[:, :2]

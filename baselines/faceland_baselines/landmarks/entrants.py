@@ -17,10 +17,10 @@ from faceland_baselines.layers import uniform
 from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.network_entrant import NetworkEntrant
 from faceland_baselines.training import Recipe, Trainer, seed_step
-from faceland_bench.datasets.images import transform
 from faceland_bench.errors import BenchError
+from faceland_bench.imaging.geometry import transform
 from faceland_bench.metrics.arrays import Floats, Ints
-from faceland_bench.running import Faces, Labelled, Training
+from faceland_bench.running import Faces, LabelledFaces, TrainingData
 
 
 class DanSettings(Recipe, frozen=True, kw_only=True):
@@ -69,7 +69,7 @@ class _Sampler:
     """Draws thermal batches, with their visible partners if there are any."""
 
     def __init__(
-        self, training: Training, settings: DanSettings, coupled: bool, device: str
+        self, training: TrainingData, settings: DanSettings, coupled: bool, device: str
     ) -> None:
         self.settings = settings
         thermal, visible = training.faces, training.auxiliary
@@ -101,7 +101,7 @@ class _Sampler:
             shape = faces.take(used).mean_shape() * settings.size - 0.5
             self.shapes.append(torch.tensor(shape, dtype=torch.float32))
 
-    def _cache(self, faces: Labelled, training: Training, device: str) -> CropCache:
+    def _cache(self, faces: LabelledFaces, training: TrainingData, device: str) -> CropCache:
         offset = self.settings.offset
         reach = faces.jitter if offset is None else np.full(len(faces), float(offset))
         return CropCache(faces, self.settings.size, reach, training.scheme.mirror, device)
@@ -143,7 +143,7 @@ class Dan(LandmarkNetwork):
         s = self.settings
         return dan.Dan(len(state.get("mean_shape", ())), s.width, s.size, s.dropout)
 
-    def trainer(self, training: Training) -> Trainer:
+    def trainer(self, training: TrainingData) -> Trainer:
         s = self.settings
         sampler = _Sampler(training, s, self.method is not None, self.context.device)
         seed_step(self.context.seed, -1)
@@ -157,7 +157,7 @@ class Dan(LandmarkNetwork):
         )
         return Trainer(self.objective, sampler, s, self.context)
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         super().fit(training)
         self.network = self.objective.decoupled()
 

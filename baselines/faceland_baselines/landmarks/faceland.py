@@ -21,7 +21,7 @@ from faceland_baselines.training import (
     seed_step,
 )
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.running import Faces, Labelled, Training
+from faceland_bench.running import Faces, LabelledFaces, TrainingData
 
 Size = Annotated[int, Meta(ge=32, le=512, multiple_of=16)]
 
@@ -74,7 +74,7 @@ class _Objective(Objective):
         return {"loss": coarse + fine + first + second, "coarse": coarse, "fine": fine}
 
 
-def _template(faces: Labelled) -> Tensor:
+def _template(faces: LabelledFaces) -> Tensor:
     """The centred mean shape, a fifth larger than in its box but clear of the edges."""
     shape = 2 * faces.squared().mean_shape()
     shape -= shape.mean(axis=0)
@@ -83,7 +83,7 @@ def _template(faces: Labelled) -> Tensor:
 
 class _Sampler:
     def __init__(
-        self, training: Training, settings: FacelandSettings, template: Tensor, device: str
+        self, training: TrainingData, settings: FacelandSettings, template: Tensor, device: str
     ) -> None:
         self.settings, self.template = settings, template.to(device)
         sets = [faces.squared() for faces in (training.faces, training.auxiliary) if faces]
@@ -185,7 +185,7 @@ class Faceland(LandmarkNetwork):
         mirrored = len(state.get("mirror", ()))
         return TwoPass(points, mirrored, s.width, s.coarse_size, s.fine_size)
 
-    def trainer(self, training: Training) -> Trainer:
+    def trainer(self, training: TrainingData) -> Trainer:
         s, template = self.settings, _template(training.faces)
         mirror = torch.tensor(s.mirrored and training.scheme.mirror or [], dtype=torch.long)
         seed_step(self.context.seed, -1)

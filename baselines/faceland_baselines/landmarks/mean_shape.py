@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from faceland_bench.formats.array_files import load_npy
+from faceland_bench.binary_files import load_npy
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.running import Entrant, Faces, Training
+from faceland_bench.running import Entrant, Faces, TrainingData
 
 
 class MeanShape(Entrant):
@@ -15,7 +15,7 @@ class MeanShape(Entrant):
     task = "landmarks"
     floor = True
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         self.shape = training.faces.mean_shape()
 
     def predict(self, faces: Faces) -> Floats:

@@ -6,11 +6,11 @@ import numpy as np
 
 from faceland_bench.errors import BenchError, some
 from faceland_bench.metrics.arrays import Ints
-from faceland_bench.running import Labelled
+from faceland_bench.running import LabelledFaces
 from faceland_bench.seeding import evenly
 
 
-def _recordings(faces: Labelled) -> dict[tuple[str, str], Ints]:
+def _recordings(faces: LabelledFaces) -> dict[tuple[str, str], Ints]:
     """The images of each subject and range, in frame order."""
     rows = defaultdict(list)
     for row in np.argsort(faces.frames, kind="stable"):
@@ -23,7 +23,9 @@ def thinned(rows: Ints, count: float) -> Ints:
     return rows[evenly(len(rows), max(1, round(count)))]
 
 
-def same_subject(thermal: Labelled, visible: Labelled, ratio: float | None) -> tuple[Ints, Ints]:
+def same_subject(
+    thermal: LabelledFaces, visible: LabelledFaces, ratio: float | None
+) -> tuple[Ints, Ints]:
     """Two equally long lists of rows, cycling through the shorter side as in Table 4.
 
     Visible images come from the same subject and range, and from the camera whose mean eye
@@ -51,7 +53,7 @@ def same_subject(thermal: Labelled, visible: Labelled, ratio: float | None) -> t
 
 
 def make_pairs(
-    thermal: Labelled, visible: Labelled, related: bool, ratio: float | None
+    thermal: LabelledFaces, visible: LabelledFaces, related: bool, ratio: float | None
 ) -> tuple[Ints, Ints]:
     """Where the two sets have no subject in common, `ratio` is over the whole sets."""
     if related:

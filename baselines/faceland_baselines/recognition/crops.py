@@ -11,7 +11,7 @@ from faceland_baselines.layers import resample, rotations, uniform
 from faceland_baselines.recognition.floors import unit_range
 from faceland_baselines.recognition.objective import CdlSettings
 from faceland_bench.errors import BenchError
-from faceland_bench.running import Faces, Labelled
+from faceland_bench.running import Faces, LabelledFaces
 
 MAX_BYTES = 16 << 30
 
@@ -32,7 +32,7 @@ class SubjectSampler:
     """With `by_domain`, each drawn subject is in both halves of the batch, one half a domain."""
 
     def __init__(
-        self, faces: Labelled, settings: CdlSettings, by_domain: bool, device: str
+        self, faces: LabelledFaces, settings: CdlSettings, by_domain: bool, device: str
     ) -> None:
         size = self.size = settings.size
         self.settings, self.device = settings, torch.device(device)

@@ -15,10 +15,10 @@ from faceland_baselines.recognition.crops import SubjectSampler, centre, wide_cr
 from faceland_baselines.recognition.lightcnn import LightCnn, read_checkpoint
 from faceland_baselines.recognition.objective import CdlSettings, Supervised
 from faceland_baselines.training import Trainer, seed_step
+from faceland_bench.entrants.models import read_card
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.running import Faces, Training
-from faceland_bench.running.models import read_card
+from faceland_bench.running import Faces, TrainingData
 
 _CPU = {
     "width": 0.25, "size": 64, "standardise": True, "steps": 300, "batch": 64, "lambda_2": 20.0,
@@ -115,7 +115,7 @@ class Softmax(NetworkEntrant):
                 "Trained from scratch. The paper's figures rest on pre-training on MS-Celeb-1M."
             )
 
-    def trainer(self, training: Training) -> Trainer:
+    def trainer(self, training: TrainingData) -> Trainer:
         self._start()
         s, device = self.settings, self.context.device
         sampler = SubjectSampler(training.faces, s, self.by_domain, device)
@@ -140,17 +140,17 @@ class Untuned(Pretrain):
     def training_data(self) -> list[str]:
         return self._pretraining() or ["protocol"]
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         if self.settings.init:
             self._start()
         else:
             super().fit(training)
 
-    def trainer(self, training: Training) -> Trainer:
+    def trainer(self, training: TrainingData) -> Trainer:
         faces = training.faces.take(np.flatnonzero(training.faces.in_gallery))
         return super().trainer(replace(training, faces=faces))
 
-    def estimate(self, training: Training) -> float:
+    def estimate(self, training: TrainingData) -> float:
         return 0.0 if self.settings.init else super().estimate(training)
 
 

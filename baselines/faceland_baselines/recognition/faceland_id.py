@@ -17,11 +17,11 @@ from faceland_baselines.hog import dense_hog
 from faceland_baselines.limits import NonNegative
 from faceland_baselines.recognition.floors import domain_means
 from faceland_bench import threads
-from faceland_bench.datasets.images import Pixels, resampled
+from faceland_bench.binary_files import load_npz
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.array_files import load_npz
+from faceland_bench.imaging.crops import Pixels, resampled
 from faceland_bench.metrics.similarity import unit_rows
-from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.running import Entrant, Faces, Settings, TrainingData
 from faceland_bench.seeding import evenly
 
 _SIZE = 128
@@ -90,7 +90,7 @@ class FacelandId(Entrant):
     def _features(self, crops: Pixels) -> Pixels:
         return np.array(list(threads.mapped(self._describe, crops)))
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         s, faces = self.settings, training.faces
         by_subject = np.argsort(faces.subjects, kind="stable")
         faces = faces.take(by_subject[evenly(len(faces), s.max_images)])

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 
 from faceland_baselines.hog import dense_hog
 from faceland_bench import threads
-from faceland_bench.datasets.images import Pixels
-from faceland_bench.formats.array_files import load_npy
-from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.binary_files import load_npy
+from faceland_bench.imaging.crops import Pixels
+from faceland_bench.running import Entrant, Faces, Settings, TrainingData
 
 
 def unit_range(crop: Pixels, image: NDArray[Any]) -> Pixels:
@@ -48,7 +48,7 @@ class RawPixels(Entrant):
             rows += threads.mapped(self.describe, crops)
         return np.array(rows)
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         self.means = domain_means(self._features(training.faces), training.faces.in_gallery)
 
     def predict(self, faces: Faces) -> Pixels:

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from faceland_baselines import MARKS
 from faceland_baselines.recognition.floors import unit_range
 from faceland_bench.errors import BenchError, needs_extra
-from faceland_bench.running import Entrant, Faces, Settings, Training
+from faceland_bench.running import Entrant, Faces, Settings, TrainingData
 
 _INPUT_TYPES = {
     "tensor(float)": np.float32,
@@ -117,7 +117,7 @@ class Onnx(Entrant):
             self.settings.trained_on or f"whatever {Path(self.settings.model).name} was trained on"
         ]
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         pass
 
     def load(self, folder: Path) -> None:

@@ -13,7 +13,7 @@ from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import point_files
 from faceland_bench.formats.reading import read_submission
-from faceland_bench.formats.submission import Rows
+from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics.arrays import Floats, complete
 
 _TOKEN = re.compile(r"(\{\w+(?::d)?\}|\*\*/|\*)")
@@ -128,7 +128,7 @@ def read_tree(
 
 def _annotations(
     source: Path, names: list[str], pictures: list[str], given: files.PathLike | None, origin: int
-) -> Rows | None:
+) -> Predictions | None:
     if given is not None:
         parts = read_submission(given, "landmarks", pts_origin=origin).parts
         if None not in parts:
@@ -140,10 +140,10 @@ def _annotations(
         names = [n for n in names if not n.lower().endswith(loose_types) or common.stem(n) in stems]
     if not (chosen := point_files.best_format(names)):
         return None
-    return Rows(_stems(chosen), point_files.read_many(source, chosen, origin)).as_shapes()
+    return Predictions(_stems(chosen), point_files.read_many(source, chosen, origin)).as_shapes()
 
 
-def _attach(table: pl.DataFrame, marks: Rows, report: list[str]) -> Floats:
+def _attach(table: pl.DataFrame, marks: Predictions, report: list[str]) -> Floats:
     """Annotations find their images by id; a folder of their own in front does not matter."""
     index = IdIndex(table)
     rows = index.rows(marks.ids)

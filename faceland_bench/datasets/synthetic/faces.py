@@ -10,7 +10,8 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from faceland_bench.datasets.images import Pixels, inverse, transform
+from faceland_bench.imaging.crops import Pixels
+from faceland_bench.imaging.geometry import inverse, transform
 from faceland_bench.metrics.arrays import Floats
 
 CANVAS = 128

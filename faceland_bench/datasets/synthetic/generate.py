@@ -7,10 +7,10 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files
-from faceland_bench.datasets.images import write_image
 from faceland_bench.datasets.manifest import FILE_NAME, Manifest, with_numbers
 from faceland_bench.datasets.synthetic.faces import EYE_DISTANCES, Person
 from faceland_bench.formats.tables import write_csv
+from faceland_bench.imaging.decoding import write_image
 
 ANNOTATIONS = "annotations.csv"
 _ANNOTATORS = 8

@@ -11,10 +11,10 @@ from typing import Any
 import msgspec
 
 from faceland_bench import files
+from faceland_bench.entrants.importing import Imported, import_entrant
+from faceland_bench.entrants.interface import Context, Entrant, Settings
+from faceland_bench.entrants.opened_files import Opened, watching
 from faceland_bench.errors import BenchError, needs_extra, unknown
-from faceland_bench.running.entrant import Context, Entrant, Settings
-from faceland_bench.running.importing import Imported, import_entrant
-from faceland_bench.running.opened_files import Opened, watching
 
 GROUP = "faceland_bench.entrants"
 _PRETRAINERS = "faceland_bench.pretrainers"
@@ -52,7 +52,7 @@ def find(name: str) -> type[Entrant]:
 
 
 @dataclass(frozen=True)
-class Choice:
+class EntrantConfig:
     """An entrant with everything that decides its training, bar the data."""
 
     name: str
@@ -123,7 +123,7 @@ def choose(
     changes: Mapping[str, Any] | None = None,
     seed: int = 0,
     device: str = "auto",
-) -> Choice:
+) -> EntrantConfig:
     """The default preset is `paper` on a GPU and `cpu` otherwise."""
     imported = _imported(name)
     kind = imported.kind
@@ -136,4 +136,4 @@ def choose(
     settings = settle(kind, base | kind.implied(dict(changes or {})) | dict(changes or {}))
     before, after = (msgspec.to_builtins(s) for s in (settle(kind, base), settings))
     changed = {key: value for key, value in after.items() if value != before[key]}
-    return Choice(name, imported, preset, changed, settings, seed, device)
+    return EntrantConfig(name, imported, preset, changed, settings, seed, device)

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.resampling import Bootstrap, interval, mean_over_folds, rate_interval
-from faceland_bench.scoring.figures import over_folds
+from faceland_bench.scoring.aggregate import over_folds
 from faceland_bench.scoring.result import FoldResult, Metric, Table
 
 _NOT_RATES = ("nme", "std", "median", "mad", "mean_ad")

@@ -12,12 +12,14 @@ from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.array_files import write_npz
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.reading import read_submission
-from faceland_bench.formats.submission import Declared, Parts, Rows, Submission
+from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
 from faceland_bench.outputs import Guard, locked
 from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.running import models, registry
-from faceland_bench.running.entrant import Monitor, rank
-from faceland_bench.running.folds import Run
+from faceland_bench.entrants import models
+from faceland_bench.entrants import registry
+from faceland_bench.entrants.interface import Monitor
+from faceland_bench.entrants.interface import rank
+from faceland_bench.runs.folds import Run
 from faceland_bench.scoring.api import announced
 from faceland_bench.scoring.outliers import read_clouds
 from faceland_bench.scoring.result import Result
@@ -50,7 +52,7 @@ def check(job: Run, folds: list[int], annotations: files.PathLike | None) -> Non
         with job.guard.reading():
             read_clouds(annotations, IdIndex(tested.manifest.table), tested.scheme)
     for fold in folds:
-        job.lesson(fold).refuse_leaky_weights()
+        job.training_job(fold).refuse_leaky_weights()
     for fold in job.trained_folds():
         job.refuse_replacing(fold)
     earlier = adopt_scored(job.folder, job.guard)
@@ -72,7 +74,7 @@ def _scored(job: Run, folds: list[int], annotations: files.PathLike | None, path
     seconds = 0.0
     for fold in folds:
         with np.load(job.output_file(fold)) as stored:
-            parts[fold] = Rows(job.tested(fold).ids, stored["values"])
+            parts[fold] = Predictions(job.tested(fold).ids, stored["values"])
             seconds += float(stored["seconds"])
     cards = [models.read_card(job.fold_folder(fold)) for fold in folds]
     protocol, about = job.benchmark.protocol, Declared(job.name, cards[0].training_data)
@@ -113,22 +115,22 @@ def collect(job: Run, folds: list[int], annotations: files.PathLike | None) -> R
     return announced(asked)
 
 
-def _provenance(job: Run, cards: list[models.Card], speed: float) -> dict[str, Any]:
-    choice, inputs = job.choice, list(job.choice.inputs)
+def _provenance(job: Run, cards: list[models.ModelCard], speed: float) -> dict[str, Any]:
+    config, inputs = job.config, list(job.config.inputs)
     return {
-        "entrant": choice.name,
-        "floor": choice.kind.floor,
-        "preset": choice.preset,
-        "changes": _without_folders(choice.changes, inputs),
+        "entrant": config.name,
+        "floor": config.kind.floor,
+        "preset": config.preset,
+        "changes": _without_folders(config.changes, inputs),
         "settings": _without_folders(cards[0].settings, inputs),
-        "seed": choice.seed,
+        "seed": config.seed,
         "code": cards[0].code,
-        "inputs": {Path(n).name: digest for n, digest in (choice.inputs | cards[0].loaded).items()},
+        "inputs": {Path(n).name: digest for n, digest in (config.inputs | cards[0].loaded).items()},
         "device": cards[0].device,
         "environment": cards[0].environment,
         "train_seconds": round(float(np.mean([card.train_seconds for card in cards])), 2),
         "images_per_second": round(speed, 1),
-    } | ({} if choice.kind.task == "landmarks" else {"alignment": job.anchors.describe()})
+    } | ({} if config.kind.task == "landmarks" else {"alignment": job.anchors.describe()})
 
 
 def _without_folders(settings: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
@@ -167,9 +169,9 @@ def run(
     with guard.reading():
         benchmark = Benchmark(protocol, data, splits)
         points = None if landmarks is None else read_submission(landmarks, "landmarks")
-    choice, folds = registry.choose(entrant, preset, settings, seed, device), benchmark.chosen(fold)
+    config, folds = registry.choose(entrant, preset, settings, seed, device), benchmark.chosen(fold)
     job = Run(
-        choice, benchmark, Path(output), name or choice.label, validation, align, points,
+        config, benchmark, Path(output), name or config.label, validation, align, points,
         monitor or Monitor(), guard,
     )  # fmt: skip
     check(job, folds, annotations)

@@ -12,7 +12,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from faceland_bench import files
-from faceland_bench.reports.table import one_line
+from faceland_bench.display.table import one_line
 
 Curve = dict[str, list[float]]
 MOST_CURVES = 10

@@ -23,10 +23,15 @@ from faceland_bench.formats.submission import Submission
 from faceland_bench.metrics.arrays import Floats, numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running import feeding, locks, models, registry
-from faceland_bench.running.anchors import Anchors
-from faceland_bench.running.entrant import Entrant, Monitor, rank
-from faceland_bench.running.lessons import Lesson
+from faceland_bench.runs import labelled_faces
+from faceland_bench.runs import locks
+from faceland_bench.entrants import models
+from faceland_bench.entrants import registry
+from faceland_bench.runs.alignment_points import AlignmentPoints
+from faceland_bench.entrants.interface import Entrant
+from faceland_bench.entrants.interface import Monitor
+from faceland_bench.entrants.interface import rank
+from faceland_bench.runs.training_job import TrainingJob
 from faceland_bench.scoring.result import VALIDATION
 
 
@@ -34,7 +39,7 @@ from faceland_bench.scoring.result import VALIDATION
 class Run:
     """One entrant on one benchmark."""
 
-    choice: registry.Choice
+    config: registry.EntrantConfig
     benchmark: Benchmark
     output: Path
     name: str
@@ -47,9 +52,9 @@ class Run:
 
     def __post_init__(self) -> None:
         protocol = self.benchmark.protocol
-        if self.choice.kind.task != protocol.task:
+        if self.config.kind.task != protocol.task:
             raise BenchError(
-                f"{self.choice.name} does {self.choice.kind.task}, but {protocol.name} is a "
+                f"{self.config.name} does {self.config.kind.task}, but {protocol.name} is a "
                 f"{protocol.task} protocol."
             )
         if protocol.task == "landmarks" and (self.landmarks or self.align != "auto"):
@@ -58,25 +63,25 @@ class Run:
             raise BenchError(f"'{self.name}' cannot name a run's folder; leave out / \\ and :.")
         self.folder = self.output / (protocol.name + VALIDATION * self.validation) / self.name
         self._roles = ("train",) if self.validation else ("train", "val")
-        self._learns = "protocol" in self.choice.make().training_data
-        self._lessons: dict[int, Lesson] = {}
-        self.guard.inputs.update(self.choice.inputs, self.choice.named_files)
+        self._learns = "protocol" in self.config.make().training_data
+        self._training_jobs: dict[int, TrainingJob] = {}
+        self.guard.inputs.update(self.config.inputs, self.config.named_files)
 
     def tested(self, fold: int) -> Subset:
         return self.benchmark.val(fold) if self.validation else self.benchmark.test(fold)
 
     @cached_property
-    def anchors(self) -> Anchors:
+    def anchors(self) -> AlignmentPoints:
         if self.benchmark.protocol.task == "landmarks":
-            return Anchors("none")
+            return AlignmentPoints("none")
         subsets = [self.benchmark.test(fold) for fold in self.benchmark.folds]
         subsets += [self.benchmark.train(fold) for fold in self.benchmark.folds if self._learns]
-        return Anchors.choose(self.align, self.landmarks, subsets)
+        return AlignmentPoints.choose(self.align, self.landmarks, subsets)
 
-    def lesson(self, fold: int) -> Lesson:
-        if fold in self._lessons:
-            return self._lessons[fold]
-        tested, entrant = self.tested(fold), self.choice.make()
+    def training_job(self, fold: int) -> TrainingJob:
+        if fold in self._training_jobs:
+            return self._training_jobs[fold]
+        tested, entrant = self.tested(fold), self.config.make()
         main = Subset(tested.protocol, tested.manifest, tested.rows[:0], tested.in_gallery[:0])
         if self._learns and not (main := self.benchmark.train(fold, self._roles)):
             raise BenchError(
@@ -84,16 +89,16 @@ class Run:
                 "and use fbench predict, or import a copy with its training part."
             )
         extra = self.benchmark.auxiliary(fold, self._roles) if entrant.uses_auxiliary else None
-        self._lessons[fold] = Lesson(self.choice, main, extra, self.anchors, fold, tested)
-        return self._lessons[fold]
+        self._training_jobs[fold] = TrainingJob(self.config, main, extra, self.anchors, fold, tested)
+        return self._training_jobs[fold]
 
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """Keep out processes with another recipe. Those with this one may add other folds."""
-        choice, benchmark = self.choice, self.benchmark
-        about = [choice.imported.code, benchmark.protocol, benchmark.splits, self.align]
+        config, benchmark = self.config, self.benchmark
+        about = [config.imported.code, benchmark.protocol, benchmark.splits, self.align]
         about += [str(benchmark.manifest.folder), self.landmarks and self.landmarks.sha256]
-        recipe = files.short_hash([choice.identity(), msgspec.json.encode(about)])
+        recipe = files.short_hash([config.identity(), msgspec.json.encode(about)])
         with locks.sharing(self.folder, recipe) if rank() == 0 else nullcontext():
             yield
 
@@ -104,7 +109,7 @@ class Run:
         """Named after the model and the test images, so that no other output is taken for it."""
         subset = self.tested(fold)
         anchors = self.anchors.of(subset, fold, tested=True)
-        parts = self.lesson(fold).fingerprint.encode(), feeding.fingerprint(subset, anchors)
+        parts = self.training_job(fold).fingerprint.encode(), labelled_faces.fingerprint(subset, anchors)
         name = files.short_hash(parts, models.FINGERPRINT_LENGTH)
         return self.fold_folder(fold) / f"output-{name}.npz"
 
@@ -120,7 +125,7 @@ class Run:
             return None
         if fold not in self.benchmark.folds:
             return "other folds"
-        if found := self.lesson(fold).difference(card, folder):
+        if found := self.training_job(fold).difference(card, folder):
             return found
         if any(folder.glob("output-*.npz")) and not self.output_file(fold).is_file():
             return "other test images, boxes or alignment"
@@ -145,22 +150,22 @@ class Run:
         others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/fold-{fold}"))
         for folder in (self.fold_folder(fold), *others):
             card = models.card_in(folder)
-            if card and not self.lesson(fold).difference(card, folder):
+            if card and not self.training_job(fold).difference(card, folder):
                 return folder
         return None
 
-    def _fit(self, lesson: Lesson, folder: Path) -> Entrant:
-        card, wanted = lesson.card(), lesson.main.protocol.expect.train_subjects
+    def _fit(self, training_job: TrainingJob, folder: Path) -> Entrant:
+        card, wanted = training_job.card(), training_job.main.protocol.expect.train_subjects
         usual_folds = self._learns and not (self.validation or self.benchmark.splits)
-        if usual_folds and wanted not in (None, lesson.subjects):
+        if usual_folds and wanted not in (None, training_job.subjects):
             card.notes.append(
-                f"Trained on {lesson.subjects} subjects, not the protocol's {wanted}."
+                f"Trained on {training_job.subjects} subjects, not the protocol's {wanted}."
             )
-        return lesson.train(card, folder, self.monitor, self.guard)
+        return training_job.train(card, folder, self.monitor, self.guard)
 
     def fold(self, fold: int) -> None:
         """Train and predict whatever of a fold is not yet done."""
-        self.lesson(fold).refuse_leaky_weights()
+        self.training_job(fold).refuse_leaky_weights()
         folder = self.fold_folder(fold)
         title = f"{self.name}, fold {fold} of {self.benchmark.protocol.name}"
         with outputs.locked(folder) if rank() == 0 else nullcontext():
@@ -174,27 +179,27 @@ class Run:
 
     def _model(self, fold: int, title: str) -> Entrant | None:
         """Load the fold's model, or else train it. A helper process may have no part in either."""
-        choice, folder = self.choice, self.fold_folder(fold)
-        reusable = self._finished_model(fold) if choice.kind.load is not Entrant.load else None
-        if rank() > 0 and (reusable or not choice.kind.distributed):
+        config, folder = self.config, self.fold_folder(fold)
+        reusable = self._finished_model(fold) if config.kind.load is not Entrant.load else None
+        if rank() > 0 and (reusable or not config.kind.distributed):
             return None
         if reusable is None:
             models.protect(folder, self.guard)
-            self.monitor.say(f"{title}: preset {choice.preset or 'none'}, on {choice.device}.")
-            return self._fit(self.lesson(fold), folder)
+            self.monitor.say(f"{title}: preset {config.preset or 'none'}, on {config.device}.")
+            return self._fit(self.training_job(fold), folder)
         self.monitor.say(f"{title}: using the model in {reusable}.")
         if reusable != folder:
             models.copy(reusable, folder, self.guard)
-        return models.load(folder, choice.device, choice.name)[0]
+        return models.load(folder, config.device, config.name)[0]
 
     def _write_output(self, entrant: Entrant, fold: int) -> None:
-        lesson, subset, folder = self.lesson(fold), self.tested(fold), self.fold_folder(fold)
+        training_job, subset, folder = self.training_job(fold), self.tested(fold), self.fold_folder(fold)
         anchors = self.anchors.of(subset, fold, tested=True)
-        with lesson.watched(folder):
-            values, seconds = _predict(entrant, subset, anchors, self.choice.seed)
-        lesson.refuse_leaky_weights()
+        with training_job.watched(folder):
+            values, seconds = _predict(entrant, subset, anchors, self.config.seed)
+        training_job.refuse_leaky_weights()
         card = models.read_card(folder)
-        if not (loaded := lesson.loaded_files()).keys() <= card.loaded.keys():
+        if not (loaded := training_job.loaded_files()).keys() <= card.loaded.keys():
             card.loaded |= loaded
             models.write_card(card, folder, self.guard)
         earlier = list(folder.glob("output-*.npz"))
@@ -206,7 +211,7 @@ def _predict(
     entrant: Entrant, subset: Subset, anchors: Floats | None, seed: int
 ) -> tuple[NDArray[Any], float]:
     """The output in the subset's order, and the seconds that it took."""
-    faces, order = feeding.anonymous(subset, anchors, seed)
+    faces, order = labelled_faces.anonymous(subset, anchors, seed)
     started = time.perf_counter()
     output = numeric(entrant.predict(faces), "the entrant's output")
     seconds = time.perf_counter() - started

@@ -39,7 +39,7 @@ class _Level:
             self.floor = float(np.partition(valid, -keep - 1)[-keep - 1])
 
 
-class Sketch:
+class ImpostorSample:
     """The top impostor pairs, and ever thinner samples of those below them."""
 
     def __init__(self, pairs: int) -> None:

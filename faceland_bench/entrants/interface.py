@@ -8,9 +8,10 @@ from typing import Any, ClassVar
 import msgspec
 from numpy.typing import ArrayLike
 
+from faceland_bench.entrants.training_data import TrainingData
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.submission import Task
-from faceland_bench.running.faces import Faces, Training
+from faceland_bench.imaging.faces import Faces
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -89,10 +90,10 @@ class Entrant:
         """The `context.seen` that was stored in one of its input files, if any."""
         return []
 
-    def fit(self, training: Training) -> None:
+    def fit(self, training: TrainingData) -> None:
         raise NotImplementedError
 
-    def estimate(self, training: Training) -> float:
+    def estimate(self, training: TrainingData) -> float:
         """Roughly how many seconds `fit` would take, where that is worth saying."""
         return 0.0
 

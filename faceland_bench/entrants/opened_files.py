@@ -11,7 +11,7 @@ from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
-from faceland_bench.running.code import is_library
+from faceland_bench.entrants.code import is_library
 
 _SYSTEM = ("/proc", "/sys", "/dev", "/etc", "/usr/share", "/usr/lib")
 _METADATA = (".egg-info", ".dist-info")

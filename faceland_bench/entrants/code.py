@@ -15,8 +15,8 @@ from site import getsitepackages, getusersitepackages
 from types import CodeType
 
 import faceland_bench
+from faceland_bench.entrants.interface import Entrant
 from faceland_bench.files import short_hash
-from faceland_bench.running.entrant import Entrant
 
 LIBRARY_FOLDERS = [
     Path(folder).resolve()

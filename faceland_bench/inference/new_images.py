@@ -8,19 +8,21 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files, schemes
-from faceland_bench.datasets import images, store
+from faceland_bench.datasets import store
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers.common import images_in, stem
 from faceland_bench.datasets.manifest import BOX_COLUMNS, Manifest
+from faceland_bench.entrants import models
 from faceland_bench.errors import BenchError, located, some, warn
 from faceland_bench.formats.csv_files import id_place
 from faceland_bench.formats.tables import open_table
+from faceland_bench.imaging import decoding, geometry
+from faceland_bench.imaging.faces import Faces
+from faceland_bench.imaging.geometry import around, have_area
 from faceland_bench.metrics.arrays import Floats, Ints, complete
 from faceland_bench.protocol import selection
-from faceland_bench.protocol.boxes import around, have_area
-from faceland_bench.running import feeding, models
-from faceland_bench.running.anchors import own_points
-from faceland_bench.running.faces import Faces
+from faceland_bench.runs import labelled_faces
+from faceland_bench.runs.alignment_points import own_points
 
 # Where the five points usually lie in a face detector's box, as shares of its size.
 _EYE_DISTANCE, _CENTRE = 0.42, (0.5, 0.56)
@@ -84,7 +86,7 @@ class NewImages:
 
     def faces(self, boxes: Floats, anchors: Floats | None = None, gallery: Any = False) -> Faces:
         def read(index: int, colour: bool) -> NDArray[Any]:
-            return images.read_image(self.paths[index], colour)
+            return decoding.read_image(self.paths[index], colour)
 
         return Faces(read, boxes, np.broadcast_to(gallery, len(boxes)), anchors)
 
@@ -106,12 +108,12 @@ class NewImages:
             warn("The manifest has no boxes, so they are drawn round its own points.")
             boxes = around(schemes.named(crop.scheme).adopt(manifest.points), crop.margin)
         for row in np.flatnonzero(~complete(boxes)):
-            boxes[row] = images.frame(images.read_image(self.paths[row]))
+            boxes[row] = geometry.frame(decoding.read_image(self.paths[row]))
         if (flat := ~have_area(boxes)).any():
             raise BenchError(f"the box of {some(manifest.ids.filter(flat))} has no area.")
         return boxes
 
-    def aligned(self, card: models.Card) -> tuple[Faces, Ints]:
+    def aligned(self, card: models.ModelCard) -> tuple[Faces, Ints]:
         """For recognition: the faces that can be aligned, and their places."""
         manifest, anchors = self.manifest, None
         if card.alignment != "none" and manifest.points is not None:
@@ -123,7 +125,7 @@ class NewImages:
             gallery = selection.matching(manifest, card.gallery)
         elif card.gallery:
             warn(f"With no {some(card.gallery)} column, every image is of the gallery's domain.")
-        usable = feeding.alignable(anchors, len(self.rows))
+        usable = labelled_faces.alignable(anchors, len(self.rows))
         if usable.size == 0:
             raise BenchError("no image has the points that this model aligns by.")
         return self.faces(self._given_boxes(), anchors, gallery[self.rows]).take(usable), usable

@@ -18,8 +18,8 @@ from faceland_bench.formats.reading import read_submission
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.running import registry
-from faceland_bench.running.folds import Run
+from faceland_bench.entrants import registry
+from faceland_bench.runs.folds import Run
 
 EXECUTORS = ("local", "slurm")
 _LISTS = ("setup", "teardown", "srun_args")  # the parameters that submitit takes as lists
@@ -51,7 +51,7 @@ class Cell:
     overwrite: bool
     preset_is_default: bool
 
-    def choice(self, device: str = "auto") -> registry.Choice:
+    def config(self, device: str = "auto") -> registry.EntrantConfig:
         """Only a job needs the cell's own device, which the machine that plans it may lack."""
         return registry.choose(self.entrant, self.preset, self.settings, self.seed, device)
 
@@ -63,7 +63,7 @@ class Cell:
             )
             benchmark = Benchmark(self.protocol, self.data, self.splits)
         return Run(
-            self.choice(device), benchmark, self.output, self.name, self.validation, self.align,
+            self.config(device), benchmark, self.output, self.name, self.validation, self.align,
             points, guard=guard,
         )  # fmt: skip
 

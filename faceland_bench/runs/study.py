@@ -17,9 +17,12 @@ from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol, Section
-from faceland_bench.running import executors, registry, runner
-from faceland_bench.running.entrant import Monitor
-from faceland_bench.running.executors import Cell, Job
+from faceland_bench.runs import executors
+from faceland_bench.entrants import registry
+from faceland_bench.runs import runner
+from faceland_bench.entrants.interface import Monitor
+from faceland_bench.runs.executors import Cell
+from faceland_bench.runs.executors import Job
 from faceland_bench.scoring.result import Result
 
 FOLDER = catalogue.FOLDER / "studies"
@@ -97,15 +100,15 @@ class Plan:
         timed: dict[str, float] = {}
         seconds = []
         for job in self.jobs:
-            choice = job.cell.choice(job.cell.device)
-            steps = getattr(choice.settings, "steps", 1)
+            config = job.cell.config(job.cell.device)
+            steps = getattr(config.settings, "steps", 1)
             shape = [
-                choice.name,
-                *(getattr(choice.settings, k, 0) for k in ("batch", "width", "size")),
+                config.name,
+                *(getattr(config.settings, k, 0) for k in ("batch", "width", "size")),
             ]
             if (key := str(shape)) not in timed:
                 timed[key] = (
-                    choice.make().estimate(job.cell.run().lesson(job.fold).training) / steps
+                    config.make().estimate(job.cell.run().training_job(job.fold).training) / steps
                 )
             seconds.append(timed[key] * steps)
         return seconds
@@ -206,7 +209,7 @@ def plan_study(
                     validation=validation, folds=folds, overwrite=overwrite,
                     preset_is_default=preset is None, **absolute,
                 )  # fmt: skip
-                cell.choice()
+                cell.config()
             plan.cells.append(cell)
             plan.jobs += [Job(cell, number) for number in folds]
             if len(plan.jobs) > MAX_JOBS:

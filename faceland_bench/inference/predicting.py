@@ -9,22 +9,22 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files, seeding
-from faceland_bench.datasets import drawing
 from faceland_bench.datasets.manifest import with_numbers
+from faceland_bench.entrants import models
+from faceland_bench.entrants.interface import Entrant
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.array_files import write_npz
 from faceland_bench.formats.csv_files import with_declarations
 from faceland_bench.formats.json_files import write_json
-from faceland_bench.formats.submission import Declared, Rows, Submission, numbered_faces
+from faceland_bench.formats.submission import Declared, Predictions, Submission, numbered_faces
 from faceland_bench.formats.tables import write_csv
+from faceland_bench.imaging import drawing
+from faceland_bench.imaging.faces import Faces
+from faceland_bench.imaging.geometry import around, have_area
+from faceland_bench.inference.new_images import NewImages
 from faceland_bench.metrics.arrays import numeric
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
-from faceland_bench.protocol.boxes import around, have_area
-from faceland_bench.running import models
-from faceland_bench.running.entrant import Entrant
-from faceland_bench.running.faces import Faces
-from faceland_bench.running.new_images import NewImages
 
 _REFITS = 2
 _PREDICTIONS, _OVERLAYS = "predictions", "an overlay"
@@ -46,7 +46,7 @@ def _points(entrant: Entrant, crop: models.Crop | None, given: NewImages) -> NDA
     return output.round(4)
 
 
-def _embeddings(entrant: Entrant, card: models.Card, given: NewImages) -> NDArray[Any]:
+def _embeddings(entrant: Entrant, card: models.ModelCard, given: NewImages) -> NDArray[Any]:
     faces, usable = given.aligned(card)
     found = _output(entrant, faces)
     values = np.full((len(given.ids), found.shape[1]), np.nan, np.float32)
@@ -64,7 +64,7 @@ def predict(
     device: str = "auto",
     entrant: str | None = None,
     overwrite: bool = False,
-) -> Rows:
+) -> Predictions:
     """Points or embeddings with their ids. Several faces of an image become `id#1`, `id#2`, …
 
     Points are saved as `.json`, or as `.csv` with any expected errors; embeddings as `.npz`.
@@ -106,7 +106,7 @@ def _guard_for(model: files.PathLike, overwrite: bool) -> Guard:
     return guard
 
 
-def _write(path: Path, kind: str, rows: Rows, card: models.Card) -> None:
+def _write(path: Path, kind: str, rows: Predictions, card: models.ModelCard) -> None:
     scheme = card.crop.scheme if card.crop else None
     about = Declared(card.entrant, card.sources, card.fold, scheme=scheme, seen=list(rows.seen))
     if kind == ".csv":

@@ -8,11 +8,13 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import seeding
-from faceland_bench.datasets.alignment import alignment_maps
-from faceland_bench.datasets.images import read_image
+from faceland_bench.imaging.alignment import alignment_maps
+from faceland_bench.imaging.decoding import read_image
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running.faces import Faces, Labelled, Reader
+from faceland_bench.imaging.faces import Faces
+from faceland_bench.entrants.training_data import LabelledFaces
+from faceland_bench.imaging.faces import Reader
 
 
 def _boxes(subset: Subset, exact: bool) -> Floats:
@@ -35,13 +37,13 @@ def alignable(anchors: Floats | None, count: int) -> Ints:
     return np.flatnonzero(np.isfinite(alignment_maps(anchors, "lightcnn-144")).all(axis=(1, 2)))
 
 
-def labelled(subset: Subset, anchors: Floats | None) -> Labelled:
+def labelled(subset: Subset, anchors: Floats | None) -> LabelledFaces:
     def text(name: str) -> pl.Series:
         present = name in subset.manifest.table.columns
         return subset.column(name) if present else pl.Series([""] * len(subset))
 
     landmarks, nothing = subset.protocol.task == "landmarks", np.zeros(len(subset))
-    faces = Labelled(
+    faces = LabelledFaces(
         _reader(subset),
         _boxes(subset, exact=True),
         subset.in_gallery,
@@ -73,7 +75,7 @@ def _stamp(path: Path) -> tuple[int, int]:
     return status.st_size, status.st_mtime_ns
 
 
-def fingerprint(subset: Subset, anchors: Floats | None, training: Labelled | None = None) -> bytes:
+def fingerprint(subset: Subset, anchors: Floats | None, training: LabelledFaces | None = None) -> bytes:
     """Ids, boxes, each image file's size and time, and for training images their labels."""
     digest = hashlib.sha256(subset.digest().encode())
     stamps = np.array([_stamp(path) for path in subset.manifest.paths_if_any(subset.rows) if path])

@@ -33,12 +33,12 @@ def own_points(manifest: Manifest) -> Floats:
 
 
 @dataclass(frozen=True)
-class Anchors:
+class AlignmentPoints:
     mode: str
     landmarks: Submission | None = None
 
     @classmethod
-    def choose(cls, mode: str, landmarks: Submission | None, subsets: list[Subset]) -> "Anchors":
+    def choose(cls, mode: str, landmarks: Submission | None, subsets: list[Subset]) -> "AlignmentPoints":
         """`auto` takes the most points that every training and test image has."""
         if mode not in MODES:
             raise unknown("alignment", mode, MODES)

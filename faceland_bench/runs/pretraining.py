@@ -12,10 +12,12 @@ from faceland_bench.datasets import store
 from faceland_bench.errors import BenchError
 from faceland_bench.protocol.spec import Protocol, Test
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running import models, registry
-from faceland_bench.running.anchors import Anchors
-from faceland_bench.running.entrant import Monitor, rank
-from faceland_bench.running.lessons import Lesson
+from faceland_bench.entrants import models
+from faceland_bench.entrants import registry
+from faceland_bench.runs.alignment_points import AlignmentPoints
+from faceland_bench.entrants.interface import Monitor
+from faceland_bench.entrants.interface import rank
+from faceland_bench.runs.training_job import TrainingJob
 
 
 def pretrain(
@@ -43,12 +45,12 @@ def pretrain(
         rows = np.flatnonzero(visible)
     protocol = Protocol(name="pretrain", task="recognition", test=Test("pretrain"))
     subset = Subset(protocol, data, rows, np.ones(len(rows), bool))
-    choice = registry.choose("pretrain", preset, settings, seed, device)
-    lesson = Lesson(choice, subset, None, Anchors.choose(align, None, [subset]), None)
-    guard.inputs.update(choice.inputs)
+    config = registry.choose("pretrain", preset, settings, seed, device)
+    training_job = TrainingJob(config, subset, None, AlignmentPoints.choose(align, None, [subset]), None)
+    guard.inputs.update(config.inputs)
     with outputs.locked(folder) if rank() == 0 else nullcontext():
         if earlier := models.card_in(folder):
-            if not (difference := lesson.difference(earlier, folder)):
+            if not (difference := training_job.difference(earlier, folder)):
                 monitor.say("Finished earlier.")
                 return folder
             if not overwrite:
@@ -58,14 +60,14 @@ def pretrain(
                 )
         models.protect(folder, guard)
         monitor.say(
-            f"Pre-training on {lesson.subjects:,} subjects: preset {choice.preset}, "
-            f"on {choice.device}."
+            f"Pre-training on {training_job.subjects:,} subjects: preset {config.preset}, "
+            f"on {config.device}."
         )
-        card, name = lesson.card(), data.folder.resolve().name
+        card, name = training_job.card(), data.folder.resolve().name
         own = f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"
         card.trained_on = name
         card.training_data = [
             own if source == "protocol" else source for source in card.training_data
         ]
-        lesson.train(card, folder, monitor, guard)
+        training_job.train(card, folder, monitor, guard)
     return folder

@@ -118,7 +118,7 @@ def _choose_bands(trials: MatrixTrials, probes: NDArray[Any], gallery: Singles) 
     return [_Band(score_at(_LEAST_SHARE)), _Band(score_at(far + reach), score_at(far - reach))]
 
 
-class Screen:
+class FastMatch:
     """One float32 pass that keeps the genuine scores and the impostor scores that can matter."""
 
     def __init__(self, trials: MatrixTrials, cosine: Cosine) -> None:

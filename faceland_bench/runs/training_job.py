@@ -18,20 +18,26 @@ from faceland_bench.metrics.arrays import Floats
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.running import feeding, models, registry
-from faceland_bench.running.anchors import Anchors
-from faceland_bench.running.entrant import Context, Entrant, Monitor, rank
-from faceland_bench.running.faces import Training
-from faceland_bench.running.opened_files import Opened, watching
+from faceland_bench.runs import labelled_faces
+from faceland_bench.entrants import models
+from faceland_bench.entrants import registry
+from faceland_bench.runs.alignment_points import AlignmentPoints
+from faceland_bench.entrants.interface import Context
+from faceland_bench.entrants.interface import Entrant
+from faceland_bench.entrants.interface import Monitor
+from faceland_bench.entrants.interface import rank
+from faceland_bench.entrants.training_data import TrainingData
+from faceland_bench.entrants.opened_files import Opened
+from faceland_bench.entrants.opened_files import watching
 
 
 @dataclass
-class Lesson:
-    choice: registry.Choice
+class TrainingJob:
+    config: registry.EntrantConfig
     main: Subset
     """Empty for an entrant that does not learn from the protocol's data."""
     auxiliary: Subset | None
-    anchors: Anchors
+    anchors: AlignmentPoints
     fold: int | None
     tested: Subset | None = None
     """What the model will be scored on."""
@@ -42,11 +48,11 @@ class Lesson:
         return self.anchors.of(self.main, self.fold, tested=False)
 
     @cached_property
-    def training(self) -> Training:
+    def training(self) -> TrainingData:
         spec = self.main.protocol.auxiliary
-        return Training(
-            feeding.labelled(self.main, self._points),
-            feeding.labelled(self.auxiliary, None) if self.auxiliary else None,
+        return TrainingData(
+            labelled_faces.labelled(self.main, self._points),
+            labelled_faces.labelled(self.auxiliary, None) if self.auxiliary else None,
             spec.pairs if spec else "random",
             self.main.scheme,
         )
@@ -59,32 +65,32 @@ class Lesson:
             (self.main, self._points, training.faces),
             (self.auxiliary, None, training.auxiliary),
         )
-        prints = [feeding.fingerprint(s, points, faces) for s, points, faces in sides if s]
-        parts = self.choice.identity(), training.pairs.encode(), *prints
+        prints = [labelled_faces.fingerprint(s, points, faces) for s, points, faces in sides if s]
+        parts = self.config.identity(), training.pairs.encode(), *prints
         return files.short_hash(parts, models.FINGERPRINT_LENGTH)
 
     @property
     def subjects(self) -> int:
         return self.main.subjects.n_unique()
 
-    def difference(self, card: models.Card, folder: Path) -> str | None:
+    def difference(self, card: models.ModelCard, folder: Path) -> str | None:
         """How a finished model differs from the one that this would train, if it does."""
-        choice, settings = (
-            self.choice,
-            msgspec.json.decode(msgspec.json.encode(self.choice.settings)),
+        config, settings = (
+            self.config,
+            msgspec.json.decode(msgspec.json.encode(self.config.settings)),
         )
-        if card.entrant != choice.name:
+        if card.entrant != config.name:
             return f"the entrant {card.entrant}"
-        if card.seed != choice.seed:
+        if card.seed != config.seed:
             return f"seed {card.seed}"
         for key, value in card.settings.items():
             if settings.get(key) != value:
                 return f"{key}={value}"
         if card.code is None:  # an older model, whose code is the same only if no file is newer
             trained = (folder / models.CARD).stat().st_mtime_ns
-            if any(path.stat().st_ctime_ns > trained for path in choice.imported.modules.values()):
+            if any(path.stat().st_ctime_ns > trained for path in config.imported.modules.values()):
                 return "code that may have changed since"
-        elif card.code != choice.imported.code:
+        elif card.code != config.imported.code:
             return "other code"
         for name, digest in card.loaded.items():
             if not os.path.isfile(name) or files.sha256(name) != digest:
@@ -100,24 +106,24 @@ class Lesson:
             yield
         manifests = {s.manifest for s in (self.main, self.auxiliary, self.tested) if s is not None}
         ignored = {path for manifest in manifests for path in manifest.path_texts}
-        ignored = set(map(os.path.abspath, (ignored & opened.read) | set(self.choice.inputs)))
+        ignored = set(map(os.path.abspath, (ignored & opened.read) | set(self.config.inputs)))
         own = os.path.join(os.path.abspath(folder), "")
         ignored |= {path for path in map(os.path.abspath, opened.read) if path.startswith(own)}
         self._written |= set(map(os.path.abspath, opened.written))
-        self.choice.imported.remember(opened, ignored | self.choice.named_files)
+        self.config.imported.remember(opened, ignored | self.config.named_files)
 
     def loaded_files(self) -> dict[str, str]:
-        declared = set(map(os.path.abspath, self.choice.inputs))
-        named = self.choice.named_files - declared - self._written
-        names = sorted(self.choice.imported.loaded | named)
+        declared = set(map(os.path.abspath, self.config.inputs))
+        named = self.config.named_files - declared - self._written
+        names = sorted(self.config.imported.loaded | named)
         return {name: files.sha256(name) for name in names if os.path.isfile(name)}
 
     def _inherited(self) -> dict[str, list[str]]:
         """For each file that the entrant starts from, the marks of what that was trained on."""
-        entrant, found = self.choice.make(), {}
-        for name in (*self.choice.inputs, *self.choice.named_files, *self.choice.imported.loaded):
+        entrant, found = self.config.make(), {}
+        for name in (*self.config.inputs, *self.config.named_files, *self.config.imported.loaded):
             card = models.card_beside(Path(name))
-            stored = entrant.stored_marks(name) if name in self.choice.inputs else []
+            stored = entrant.stored_marks(name) if name in self.config.inputs else []
             found[name] = [*(card.seen if card else ()), *stored]
         return {name: marks for name, marks in found.items() if marks}
 
@@ -135,8 +141,8 @@ class Lesson:
         own = [leaks.marks(s.manifest, s.rows) for s in (self.main, self.auxiliary) if s]
         return sorted(set().union(*own, *self._inherited().values()))
 
-    def card(self) -> models.Card:
-        choice, protocol = self.choice, self.main.protocol
+    def card(self) -> models.ModelCard:
+        config, protocol = self.config, self.main.protocol
         crop, notes = None, []
         if protocol.task == "landmarks" and self.main:
             margin = protocol.box.margin if protocol.box.source == "points" else None
@@ -145,18 +151,18 @@ class Lesson:
             notes.append(
                 f"Fold {self.fold} left {left_out:,} images of held-out subjects out of training."
             )
-        return models.Card(
-            entrant=choice.name,
-            settings=msgspec.to_builtins(choice.settings),
-            seed=choice.seed,
-            device=choice.device,
+        return models.ModelCard(
+            entrant=config.name,
+            settings=msgspec.to_builtins(config.settings),
+            seed=config.seed,
+            device=config.device,
             fingerprint=self.fingerprint,
-            code=choice.imported.code,
+            code=config.imported.code,
             trained_on=protocol.name,
             fold=self.fold if self.main else None,
-            training_data=choice.make().training_data,
+            training_data=config.make().training_data,
             synthetic=self.main.manifest.synthetic,
-            environment=environment.of_training(choice.device),
+            environment=environment.of_training(config.device),
             notes=notes,
             crop=crop,
             alignment=self.anchors.mode,
@@ -164,17 +170,17 @@ class Lesson:
             seen=self._seen(),
         )
 
-    def train(self, card: models.Card, folder: Path, monitor: Monitor, guard: Guard) -> Entrant:
+    def train(self, card: models.ModelCard, folder: Path, monitor: Monitor, guard: Guard) -> Entrant:
         """Fit, resuming from any checkpoint of the same training, and save."""
-        choice, training = self.choice, self.training
+        config, training = self.config, self.training
         known = str([card.fingerprint, card.code]).encode()
         checkpoint = folder / f"checkpoint-{files.short_hash([known], models.FINGERPRINT_LENGTH)}"
-        random.seed(choice.seed)
-        np.random.seed(choice.seed)
+        random.seed(config.seed)
+        np.random.seed(config.seed)
         started = time.perf_counter()
         with self.watched(folder):
-            context = Context(choice.seed, choice.device, checkpoint, monitor, seen=card.seen)
-            entrant = choice.make(context)
+            context = Context(config.seed, config.device, checkpoint, monitor, seen=card.seen)
+            entrant = config.make(context)
             entrant.fit(training)
         card.train_seconds = round(time.perf_counter() - started, 2)
         self.refuse_leaky_weights()  # again, now that all it loads is known

@@ -8,10 +8,10 @@ import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from faceland_bench import threads
-from faceland_bench.datasets import images
-from faceland_bench.datasets.alignment import alignment_maps
+from faceland_bench.imaging import geometry
+from faceland_bench.imaging.alignment import alignment_maps
+from faceland_bench.imaging.crops import Pixels, standardised, warp
 from faceland_bench.metrics.arrays import Floats, Ints
-from faceland_bench.schemes import Scheme
 
 Reader = Callable[[int, bool], NDArray[Any]]
 
@@ -47,7 +47,7 @@ class Faces:
         self,
         size: int,
         maps: Floats | None = None,
-        prepare: Callable[[images.Pixels, NDArray[Any]], NDArray[Any]] | None = None,
+        prepare: Callable[[Pixels, NDArray[Any]], NDArray[Any]] | None = None,
         dtype: DTypeLike = np.float32,
         colour: bool = False,
     ) -> tuple[NDArray[Any], Floats]:
@@ -55,15 +55,15 @@ class Faces:
 
         Each is standardised, unless `prepare(crop, image)` is given.
         """
-        used = images.box_maps(self.boxes, size) if maps is None else maps.copy()
+        used = geometry.box_maps(self.boxes, size) if maps is None else maps.copy()
         crops = np.empty((len(self), size, size, *[3] * colour), dtype)
 
         def fill(index: int) -> None:
             image = self.read(index, colour)
             if not np.isfinite(used[index]).all():
-                used[index] = images.box_maps(images.frame(image), size)
-            crop = images.warp(image, used[index], size)
-            crops[index] = prepare(crop, image) if prepare else images.standardised(crop)
+                used[index] = geometry.box_maps(geometry.frame(image), size)
+            crop = warp(image, used[index], size)
+            crops[index] = prepare(crop, image) if prepare else standardised(crop)
 
         list(threads.mapped(fill, range(len(self))))
         return crops, used
@@ -82,34 +82,3 @@ class Faces:
     def aligned(self, template: str, size: int) -> Floats | None:
         """Maps for `crops` that align by the anchors, if there are any."""
         return None if self.anchors is None else alignment_maps(self.anchors, template, size)
-
-
-@dataclass(frozen=True, eq=False)
-class Labelled(Faces):
-    """Training images. Their boxes are exact: draw `jitter` afresh for each use."""
-
-    subjects: NDArray[np.str_]
-    ranges: NDArray[np.str_]
-    cameras: NDArray[np.str_]
-    frames: Floats
-    """Frame numbers, for putting a recording in order."""
-    points: Floats
-    """Landmarks: (N, L, 2)."""
-    normalisers: Floats
-    jitter: Floats
-    """Landmarks: how far, in pixels, each box's corners are moved at test time."""
-
-    def mean_shape(self) -> Floats:
-        """The mean of the points, in a box that runs from 0 to 1."""
-        low, high = self.boxes[:, None, :2], self.boxes[:, None, 2:]
-        return ((self.points - low) / (high - low)).mean(axis=0)
-
-
-@dataclass(frozen=True, eq=False)
-class Training:
-    faces: Labelled
-    auxiliary: Labelled | None
-    """Visible images for transfer, if the protocol has them and the entrant asks."""
-    pairs: str
-    """How the protocol pairs the two: "same-subject" or "random"."""
-    scheme: Scheme

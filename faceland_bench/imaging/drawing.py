@@ -10,10 +10,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from faceland_bench.datasets import images
-from faceland_bench.datasets.manifest import Manifest
-from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats, complete
+from faceland_bench.imaging import decoding, geometry
+from faceland_bench.imaging.crops import stretched, warp
+from faceland_bench.metrics.arrays import Floats
 
 Picture = NDArray[np.uint8]
 TILE = 180
@@ -22,7 +21,7 @@ _SUBPIXEL = 4
 
 
 def _canvas(image: NDArray[Any]) -> Picture:
-    return np.repeat(images.stretched(image)[..., None], 3, axis=2)
+    return np.repeat(stretched(image)[..., None], 3, axis=2)
 
 
 def _mark(picture: Picture, points: Floats, colour: tuple[int, int, int], radius: float) -> None:
@@ -35,17 +34,17 @@ def tile(
     path: Path, caption: str, truth: Floats | None, predicted: Floats | None = None
 ) -> Picture:
     """The face with its true points in blue and any predicted ones in orange, over a caption."""
-    image = images.read_image(path)
-    box = images.frame(image)
+    image = decoding.read_image(path)
+    box = geometry.frame(image)
     centre, half = (box[:2] + box[2:]) / 2, max(image.shape) / 2
     if truth is not None and np.isfinite(truth).all() and np.ptp(truth, axis=0).any():
         centre = truth.mean(axis=0)
         half = np.ptp(truth, axis=0).max() * (1.4 if len(truth) <= 5 else 0.75)
-    to_image = images.box_maps(np.r_[centre - half, centre + half], TILE)
-    picture = _canvas(images.warp(image, to_image, TILE))
+    to_image = geometry.box_maps(np.r_[centre - half, centre + half], TILE)
+    picture = _canvas(warp(image, to_image, TILE))
     for points, colour in ((truth, BLUE), (predicted, ORANGE)):
         if points is not None:
-            inside = images.transform(images.inverse(to_image), points)
+            inside = geometry.transform(geometry.inverse(to_image), points)
             _mark(picture, inside, colour, 2.5 if len(points) <= 5 else 1.5)
             if colour == BLUE and len(points) <= 5 and np.isfinite(inside).all():
                 for number, (x, y) in enumerate(inside):
@@ -70,33 +69,20 @@ def sheet(tiles: Sequence[Picture], columns: int = 6) -> Picture:
     return np.vstack([np.hstack(padded[i : i + columns]) for i in range(0, len(padded), columns)])
 
 
-def contact_sheet(manifest: Manifest, count: int = 24) -> Picture:
-    """Images spread evenly over the manifest, labelled ones by preference."""
-    usable = (manifest.column("path") != "").to_numpy()
-    if manifest.points is not None and (both := usable & complete(manifest.points)).any():
-        usable = both
-    if not usable.any():
-        raise BenchError("the manifest has no image paths to show.")
-    count = min(count, usable.sum())
-    rows = np.flatnonzero(usable)[np.linspace(0, usable.sum() - 1, count).round().astype(int)]
-    shapes = [None] * count if manifest.points is None else manifest.points[rows]
-    return sheet(list(map(tile, manifest.paths(rows), manifest.ids.gather(rows), shapes)))
-
-
 def write_overlays(folder: Path, paths: Sequence[Path], ids: Sequence[str], shapes: Floats) -> None:
     """One `<id>.overlay.png` an image, with all its faces. A ring is twice the expected error."""
     faces = defaultdict(list)
     for path, name, points in zip(paths, ids, shapes, strict=True):
         faces[path, name].append(points)
     for (path, name), found in faces.items():
-        picture = _canvas(images.read_image(path))
+        picture = _canvas(decoding.read_image(path))
         for points in (points for points in found if (np.abs(points) < 1e5).all()):
             _mark(picture, points, ORANGE, max(1.2, np.ptp(points[:, :2], axis=0).max() / 40))
             for x, y, error in points if points.shape[1] == 3 else ():
                 cv2.circle(
                     picture, (round(x), round(y)), round(2 * abs(error)), BLUE, 1, cv2.LINE_AA
                 )
-        images.write_image(folder / overlay_name(name), picture)
+        decoding.write_image(folder / overlay_name(name), picture)
 
 
 def overlay_name(image_id: str) -> str:

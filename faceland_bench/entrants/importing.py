@@ -9,10 +9,10 @@ from importlib.util import cache_from_source
 from operator import attrgetter
 from pathlib import Path
 
+from faceland_bench.entrants import code
+from faceland_bench.entrants.interface import Entrant
+from faceland_bench.entrants.opened_files import Opened, watching
 from faceland_bench.errors import BenchError
-from faceland_bench.running import code
-from faceland_bench.running.entrant import Entrant
-from faceland_bench.running.opened_files import Opened, watching
 
 _STARTED = time.time_ns()
 

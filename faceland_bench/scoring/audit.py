@@ -14,7 +14,7 @@ from faceland_bench.metrics.matching import within_rank
 from faceland_bench.metrics.resampling import REPLICATES, Bootstrap, interval, mean_over_folds
 from faceland_bench.metrics.roc import allowed_false_accepts
 from faceland_bench.metrics.trials import NO_MATE
-from faceland_bench.scoring import eligibility, figures, signature
+from faceland_bench.scoring import aggregate, eligibility, signature
 from faceland_bench.scoring.result import NOT_RANKED, Result, Samples
 
 _MEANS = ("nme", "auc", "fr", "rank1", "rank5", "rank10")
@@ -33,9 +33,9 @@ class Evidence:
         self.result, self.threshold = result, (result.threshold or 100) / 100
         samples: list[Samples] = [fold.samples for fold in result.folds]
         self.subjects = [np.array(s.subjects, np.intp) for s in samples]
-        self.errors = [figures.errors_of(s) for s in samples]
+        self.errors = [aggregate.errors_of(s) for s in samples]
         self.ranks = [np.array(s.ranks, np.intp) for s in samples]
-        self.rocs = [figures.roc_of(s) for s in samples]
+        self.rocs = [aggregate.roc_of(s) for s in samples]
         self.mates = [np.array(s.genuine_subjects, np.intp) for s in samples]
 
     def digest(self) -> str:
@@ -80,7 +80,7 @@ def _same(what: str, stated: Any, derived: Any) -> None:
         )
 
 
-def verified(result: Result) -> Evidence:
+def audited(result: Result) -> Evidence:
     """Group tables, outlier rates and the replicates of refitted thresholds cannot be rederived."""
     try:
         evidence = Evidence(result)
@@ -102,9 +102,9 @@ def _verify(result: Result, evidence: Evidence) -> None:
     if result.task == "landmarks":
         _same("threshold", evidence.threshold, float(fields["threshold"]))
         tables = [
-            figures.landmark_figures(errors, evidence.threshold) for errors in evidence.errors
+            aggregate.landmark_figures(errors, evidence.threshold) for errors in evidence.errors
         ]
-        curves = figures.landmark_curves(evidence.errors, evidence.threshold)
+        curves = aggregate.landmark_curves(evidence.errors, evidence.threshold)
         _same("count of faces", result.counts["expected"], sum(map(len, evidence.errors)))
         _same(
             "count of missing faces",
@@ -117,18 +117,18 @@ def _verify(result: Result, evidence: Evidence) -> None:
             result["nme"],
         )
     else:
-        fars = figures.fars_of(result.metrics)
+        fars = aggregate.fars_of(result.metrics)
         tables = [
-            figures.recognition_figures(r, roc, fars)
+            aggregate.recognition_figures(r, roc, fars)
             for r, roc in zip(evidence.ranks, evidence.rocs, strict=True)
         ]
-        curves = figures.recognition_curves(evidence.ranks, evidence.rocs)
+        curves = aggregate.recognition_curves(evidence.ranks, evidence.rocs)
         _same(
             "count of impostors",
             result.counts["impostors"],
             sum(roc.impostors for roc in evidence.rocs),
         )
-    derived = figures.over_folds(tables)
+    derived = aggregate.over_folds(tables)
     for key in (*derived, *(k for k in result.metrics if not k.startswith(_FROM_ANNOTATIONS))):
         _same(key, result.metrics[key].value, derived[key].value)
         _same(f"spread of {key}", result.metrics[key].fold_std, derived[key].fold_std)

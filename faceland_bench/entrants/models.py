@@ -10,14 +10,14 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files, outputs
+from faceland_bench.entrants import registry
+from faceland_bench.entrants.interface import Context, Entrant
+from faceland_bench.entrants.training_data import TrainingData
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.tables import write_csv
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol.spec import Where
-from faceland_bench.running import registry
-from faceland_bench.running.entrant import Context, Entrant
-from faceland_bench.running.faces import Training
 
 CARD = "model.json"
 ORIGIN = "a trained model"
@@ -35,13 +35,13 @@ class Crop(msgspec.Struct):
     aspect: float
 
     @classmethod
-    def of(cls, training: Training, margin: float | None) -> "Crop":
+    def of(cls, training: TrainingData, margin: float | None) -> "Crop":
         width, height = (training.faces.boxes[:, 2:] - training.faces.boxes[:, :2]).T
         shape = training.faces.mean_shape().tolist()
         return cls(training.scheme.name, margin, shape, float(np.mean(width / height)))
 
 
-class Card(msgspec.Struct, kw_only=True):
+class ModelCard(msgspec.Struct, kw_only=True):
     format_version: Literal[1] = 1
     entrant: str
     settings: dict[str, Any]
@@ -74,7 +74,7 @@ class Card(msgspec.Struct, kw_only=True):
         return [self.trained_on if name == "protocol" else name for name in self.training_data]
 
 
-def read_card(folder: files.PathLike) -> Card:
+def read_card(folder: files.PathLike) -> ModelCard:
     path = Path(folder, CARD)
     if not path.is_file():
         inner = sorted(Path(folder).glob(f"fold-*/{CARD}"))
@@ -82,16 +82,16 @@ def read_card(folder: files.PathLike) -> Card:
             f"{folder}: holds no {CARD}." + (f" Try {inner[0].parent}." if inner else "")
         )
     with located(path):
-        card: Card = decode(files.read_bytes(path, 1 << 28), Card)
+        card: ModelCard = decode(files.read_bytes(path, 1 << 28), ModelCard)
     return card
 
 
-def card_in(folder: Path) -> Card | None:
+def card_in(folder: Path) -> ModelCard | None:
     """The card of a finished model, if the folder holds one."""
     return read_card(folder) if (folder / CARD).is_file() else None
 
 
-def card_beside(path: Path) -> Card | None:
+def card_beside(path: Path) -> ModelCard | None:
     """The card of the model that a file belongs to. Other tools' `model.json` files are not one."""
     with suppress(BenchError):
         return card_in(path.resolve().parent)
@@ -116,11 +116,11 @@ def written_files(folder: Path) -> list[Path]:
     return sorted({*outputs.recorded(model_files(folder), ORIGIN), *folder.glob("output-*.npz")})
 
 
-def _encoded(card: Card) -> bytes:
+def _encoded(card: ModelCard) -> bytes:
     return msgspec.json.format(msgspec.json.encode(card)) + b"\n"
 
 
-def write_card(card: Card, folder: Path, guard: Guard) -> None:
+def write_card(card: ModelCard, folder: Path, guard: Guard) -> None:
     guard.write(folder / CARD, _encoded(card), ORIGIN)
 
 
@@ -130,7 +130,7 @@ def _replacing(folder: Path, guard: Guard) -> AbstractContextManager[Path]:
     return guard.folder(folder, ORIGIN, obsolete=earlier, marker=CARD, precious=True)
 
 
-def save(entrant: Entrant, card: Card, folder: Path, guard: Guard) -> None:
+def save(entrant: Entrant, card: ModelCard, folder: Path, guard: Guard) -> None:
     with _replacing(folder, guard) as scratch:
         entrant.save(scratch)
         if entrant.context.losses:
@@ -161,7 +161,7 @@ def _write_losses(losses: pl.DataFrame, folder: Path) -> None:
 
 def load(
     folder: files.PathLike, device: str = "auto", trusted: str | None = None
-) -> tuple[Entrant, Card]:
+) -> tuple[Entrant, ModelCard]:
     """A model that names `module:Class` loads only if the caller names it too, as `trusted`."""
     card = read_card(folder)
     if ":" in card.entrant and trusted != card.entrant:

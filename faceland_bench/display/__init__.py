@@ -1,0 +1,1 @@
+"""Tables and plots, with no knowledge of what they show."""

@@ -1,0 +1,1 @@
+"""The Entrant interface, finding entrants, and model folders."""

@@ -1,0 +1,1 @@
+"""Pixels: decoding, crops, alignment and drawing."""
