@@ -8,8 +8,8 @@ from timing import FBENCH, growth, processes, run, show
 
 import faceland_bench as fb
 from faceland_bench.formats.json_files import write_json
-from faceland_bench.formats.reading import read_submission
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.formats.reading import POINTS, read_submission
+from faceland_bench.tasks import open_benchmark
 
 _START = "import faceland_bench.scoring.api, scipy.special"
 _PRODUCT = """
@@ -115,10 +115,10 @@ def fixed() -> None:
 
 
 def board() -> None:
-    benchmark = Benchmark("arl-p1", inputs.arl_manifest(Path("data")))
+    benchmark = open_benchmark("arl-p1", inputs.arl_manifest(Path("data")))
     write_json("preds.json", inputs.arl_predictions(benchmark))
     for seed in range(100):
-        submission = read_submission(inputs.arl_predictions(benchmark, seed), "landmarks")
+        submission = read_submission(inputs.arl_predictions(benchmark, seed), POINTS)
         fb.score(submission, "arl-p1", data=benchmark.manifest, name=f"entry {seed}").save(
             f"results/{seed}.json"
         )

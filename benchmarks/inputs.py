@@ -13,6 +13,7 @@ from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Predictions, Submission
 from faceland_bench.imaging.decoding import write_image
 from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 FACE = np.array([[-30, -20], [30, -20], [0, 15], [-22, 40], [22, 40]], float)
 OWN_DATA = '[test]\nmanifest="manifest.csv"\n'
@@ -141,7 +142,7 @@ def casia_set(folder: Path, noise: float = 1.5) -> Path:
             )
     columns = ["id", "subject", "modality", "synthetic", *(f"fold_{n}" for n in range(1, 11))]
     Manifest.of(pl.DataFrame(rows, columns, orient="row"), folder=folder).write(folder)
-    benchmark, parts = Benchmark("casia-nir-vis", folder), {}
+    benchmark, parts = open_benchmark("casia-nir-vis", folder), {}
     for fold in benchmark.folds:
         test = benchmark.test(fold)
         parts[fold] = Predictions(test.ids, embeddings(test.subject_codes, noise, fold))

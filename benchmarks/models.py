@@ -9,14 +9,14 @@ from timing import FBENCH, best, process, run, show
 from torch import nn
 from torch.utils.flop_counter import FlopCounterMode
 
+import faceland_bench as fb
 from faceland_baselines import devices
 from faceland_baselines.landmarks import menpo_worker
 from faceland_baselines.recognition.objective import Supervised
 from faceland_bench.entrants import registry
 from faceland_bench.imaging.geometry import inverse, transform
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.runs import labelled_faces
 from faceland_bench.runs.folds import Run
+from faceland_bench.tasks import open_benchmark
 
 DEVICE = devices.choose("auto")
 BATCH = 128 if DEVICE != "cpu" else 32
@@ -24,7 +24,7 @@ BATCH = 128 if DEVICE != "cpu" else 32
 
 def _training(name: str, protocol: str, preset: str = "paper", **settings):
     choice = registry.choose(name, preset, settings)
-    job = Run(choice, Benchmark(protocol), Path("runs"), name)
+    job = Run(choice, open_benchmark(protocol), Path("runs"), name)
     return choice.make(), job.training_job(1).training
 
 
@@ -148,9 +148,7 @@ def onnx() -> None:
 
     entrant, _ = _stepper("dan", "demo-landmarks", precision="float32")
     entrant.network = entrant.objective.decoupled()
-    faces = labelled_faces.anonymous(Benchmark("demo-landmarks").val(1), None, 0)[0].take(
-        np.arange(BATCH)
-    )
+    faces = fb.load("demo-landmarks").fold(1).val.faces.take(np.arange(BATCH))
     crops, calls = faces.crops(112)[0][:, None], {}
     with tempfile.TemporaryDirectory() as folder:
         for name, calibration in (("int8", faces), ("float32", None)):

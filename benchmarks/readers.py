@@ -12,7 +12,8 @@ import polars as pl
 from scipy.io import savemat
 from timing import FBENCH, growth, processes, run, show
 
-from faceland_bench.datasets.manifest import Manifest, with_numbers
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.formats.face_tables import with_numbers
 
 _LIST_AND_READ = """
 import os, sys

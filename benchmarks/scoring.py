@@ -11,7 +11,7 @@ from timing import FBENCH, best, processes, run, show
 
 from faceland_bench import metrics
 from faceland_bench.formats.json_files import write_json
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 HERE = Path(__file__).parent
 FARS = (1e-2, 1e-3, 1e-4)
@@ -109,7 +109,9 @@ def million() -> None:
 def arl() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder, path = Path(name), Path(name, "preds.json")
-        write_json(path, inputs.arl_predictions(Benchmark("arl-p1", inputs.arl_manifest(folder))))
+        write_json(
+            path, inputs.arl_predictions(open_benchmark("arl-p1", inputs.arl_manifest(folder)))
+        )
         ours = [path, "-p", "arl-p1", "--data", folder]
         _whole("ARL size", ours, "plain_landmarks.py", folder / "manifest.csv", path, repeats=7)
 

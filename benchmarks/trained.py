@@ -19,8 +19,8 @@ from scipy.stats import spearmanr
 from faceland_bench import metrics
 from faceland_bench.entrants import models
 from faceland_bench.imaging.geometry import around, transform
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.runs import labelled_faces
+from faceland_bench.tasks import open_benchmark
+from faceland_bench.tasks.landmarks.model_io import LandmarkIO
 
 
 def _rolled(faces, truth, degrees):
@@ -68,13 +68,16 @@ def _outputs(entrant, faces, calibration):
 
 
 def main(protocol: str, run: str) -> None:
-    benchmark, errors, expected = Benchmark(protocol), defaultdict(list), []
+    benchmark, errors, expected = open_benchmark(protocol), defaultdict(list), []
     for folder in sorted(Path(run).glob("fold-*")):
         entrant, card = models.load(folder, "cpu")
         test = benchmark.test(card.fold)
-        faces, order = labelled_faces.anonymous(test, None, 0)
-        truth, lengths = test.points[order], test.normalisers[order]
-        calibration = labelled_faces.anonymous(benchmark.train(card.fold), None, 0)[0]
+        faces, truth, lengths = (
+            LandmarkIO().unlabelled_faces(test, card.fold),
+            test.points,
+            test.normalisers,
+        )
+        calibration = LandmarkIO().labelled_faces(benchmark.train(card.fold), card.fold)
         cases = [(name, truth, output) for name, output in _outputs(entrant, faces, calibration)]
         cases.append(("cluttered background", truth, entrant.predict(_with_background(faces))))
         for degrees in (20, -40):

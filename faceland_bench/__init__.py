@@ -9,10 +9,10 @@ _HOMES = {
     "BenchError": "errors",
     "BenchWarning": "errors",
     "Result": "scoring.result",
-    "check": "scoring.checking",
-    "export": "scoring.export",
+    "check": "api.checking",
+    "export": "api.exporting",
     "import_dataset": "datasets.importing",
-    "load": "loading",
+    "load": "api.loading",
     "compare": "reports.comparison",
     "export_model": "inference.predicting",
     "leaderboard": "reports.site",
@@ -21,27 +21,27 @@ _HOMES = {
     "pretrain": "runs.pretraining",
     "table": "reports.paper_tables",
     "run": "runs.runner",
-    "score": "scoring.api",
+    "score": "api.scoring",
 }
 __all__ = [*_HOMES, "metrics"]
 
 if TYPE_CHECKING:
     from faceland_bench import metrics as metrics
+    from faceland_bench.api.checking import check as check
+    from faceland_bench.api.exporting import export as export
+    from faceland_bench.api.loading import load as load
+    from faceland_bench.api.scoring import score as score
     from faceland_bench.datasets.importing import import_dataset as import_dataset
     from faceland_bench.errors import BenchError as BenchError
     from faceland_bench.errors import BenchWarning as BenchWarning
     from faceland_bench.inference.predicting import export_model as export_model
     from faceland_bench.inference.predicting import predict as predict
-    from faceland_bench.loading import load as load
     from faceland_bench.reports.comparison import compare as compare
     from faceland_bench.reports.paper_tables import table as table
     from faceland_bench.reports.site import leaderboard as leaderboard
     from faceland_bench.runs.pretraining import pretrain as pretrain
     from faceland_bench.runs.runner import run as run
     from faceland_bench.runs.study import plan_study as plan_study
-    from faceland_bench.scoring.api import score as score
-    from faceland_bench.scoring.checking import check as check
-    from faceland_bench.scoring.export import export as export
     from faceland_bench.scoring.result import Result as Result
 
 

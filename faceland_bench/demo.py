@@ -3,14 +3,14 @@
 import shutil
 from pathlib import Path
 
-from faceland_bench import files
+from faceland_bench import files, tasks
+from faceland_bench.api.scoring import score
 from faceland_bench.datasets import store
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.site import leaderboard
 from faceland_bench.runs import runner
-from faceland_bench.scoring.api import score
 from faceland_bench.scoring.result import Result
 
 EXAMPLES = catalogue.FOLDER / "demo"
@@ -25,7 +25,7 @@ def _scored_example(example: Path, runs: Path, annotations: Path | None, guard: 
     with guard.folder(
         folder, f"an example of the demo ({result.provenance.submission_sha256[:10]})"
     ) as scratch:
-        shutil.copyfile(example, scratch / runner.SUBMISSIONS[result.task])
+        shutil.copyfile(example, scratch / tasks.get(result.task).model_io().submission_name)
         files.write(scratch / runner.RESULT, result.to_json())
     return result
 

@@ -8,11 +8,25 @@ from itertools import islice
 
 
 class BenchError(ValueError):
-    """A mistake in the user's input. The message names the place, the cause and the fix."""
+    """A mistake in the user's input. The message names the place, the cause and the fix.
+
+    Examples
+    --------
+    >>> fb.score("absent.json", "demo-landmarks")
+    Traceback (most recent call last):
+    faceland_bench.errors.BenchError: absent.json: ...
+    """
 
 
 class BenchWarning(UserWarning):
-    """Something the user should know about work that still succeeded."""
+    """Something the user should know about work that still succeeded, such as a partial copy.
+
+    Examples
+    --------
+    >>> import warnings
+    >>> with warnings.catch_warnings(action="error", category=fb.BenchWarning):
+    ...     result = fb.run("mean-shape", "demo-landmarks", "runs")
+    """
 
 
 def warn(message: str) -> None:

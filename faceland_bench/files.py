@@ -113,3 +113,12 @@ def short_hash(parts: Iterable[bytes], length: int = 10) -> str:
     for part in parts:
         digest.update(part)
     return digest.hexdigest()[:length]
+
+
+def home() -> Path:
+    """Where imported datasets and caches are kept."""
+    if folder := os.environ.get("FBENCH_HOME"):
+        return Path(folder).expanduser()
+    from platformdirs import user_data_path
+
+    return user_data_path("faceland-bench", appauthor=False)

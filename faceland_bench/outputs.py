@@ -109,7 +109,7 @@ class Guard:
         """Yield a scratch path that becomes `path` only if the block succeeds."""
         if os.path.exists(path) and not os.path.isfile(path):
             self.check([path], origin)
-        scratch = files.scratch_beside(Path(path).resolve())
+        scratch = files.scratch_beside(Path(path).resolve()).with_suffix(Path(path).suffix)
         try:
             yield scratch
             self._commit({Path(path): scratch}, origin)

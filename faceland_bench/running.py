@@ -1,4 +1,4 @@
-"""The Entrant interface, runs and studies."""
+"""All that a method of your own imports, to be trained and scored by `fbench run`."""
 
 from faceland_bench.entrants.interface import Context, Entrant, Settings
 from faceland_bench.entrants.training_data import LabelledFaces, TrainingData

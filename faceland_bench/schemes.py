@@ -62,8 +62,12 @@ class Scheme:
         count = points.shape[-2]
         return points if count == self.count else resolve(count).convert(points, self)
 
+    def adopt_flags(self, flags: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        """The labels' flags in this scheme. A mean of points has the flag if any of them does."""
+        return self.adopt(flags[..., None].astype(np.float64))[..., 0] > 0
+
     def normaliser(self, points: Floats, kind: str = "pupils") -> Floats:
-        """The length that each face's error is divided by."""
+        """The length that each face's error is divided by; NaN if its points are unlabelled."""
         if kind == "pupils":
             span = self._landmark(points, 0) - self._landmark(points, 1)
         elif kind == "corners":
@@ -71,7 +75,7 @@ class Scheme:
                 raise BenchError(f"scheme {self.name} has no outer eye corners to normalise by.")
             span = points[..., self.corners[0], :] - points[..., self.corners[1], :]
         elif kind in NORMALISERS:
-            span = np.ptp(points, axis=-2)
+            span = np.fmax.reduce(points, axis=-2) - np.fmin.reduce(points, axis=-2)
         else:
             raise unknown("normaliser", kind, NORMALISERS)
         x, y = span[..., 0], span[..., 1]

@@ -6,9 +6,9 @@ import pytest
 from click.testing import CliRunner
 from lab import make_lab
 
+from faceland_bench import files
 from faceland_bench.cli.main import main
-from faceland_bench.datasets import store
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -16,7 +16,7 @@ def home(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FBENCH_HOME", str(tmp_path_factory.mktemp("home")))
         patch.setenv("HF_HUB_OFFLINE", "1")
-        yield store.home()
+        yield files.home()
 
 
 @pytest.fixture(autouse=True)
@@ -47,7 +47,7 @@ def fbench():
 
 @pytest.fixture(scope="session")
 def demo(home):
-    return Benchmark("demo-landmarks")
+    return open_benchmark("demo-landmarks")
 
 
 @pytest.fixture(scope="session")

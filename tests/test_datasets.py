@@ -20,7 +20,7 @@ from faceland_bench.datasets.manifest import read_manifest
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.alignment import alignment_maps
 from faceland_bench.imaging.crops import standardised, warp
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore:Expected:faceland_bench.BenchWarning")
 RAMP = np.arange(48).reshape(6, 8)
@@ -258,7 +258,7 @@ def test_lists(fbench):
         "p{fold}.txt",
     )
     fbench(*command, "--train", "t{fold}.txt")
-    benchmark = Benchmark("out/protocol.toml")
+    benchmark = open_benchmark("out/protocol.toml")
     assert benchmark.test(2).in_gallery.tolist() == [False] * 4 + [True] * 2
     assert benchmark.train(2).in_gallery.tolist() == [False, False, True, True]
     fbench(*command, "--train", "t1.txt", fails="both the training and the test lists of fold 2")

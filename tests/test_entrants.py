@@ -13,10 +13,10 @@ from pytest import approx
 import faceland_bench as fb
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.entrants import models
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.imaging import decoding, geometry
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.runs import labelled_faces
+from faceland_bench.tasks import open_benchmark
+from faceland_bench.tasks.landmarks.model_io import LandmarkIO
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
 NETWORKS = ["dan", "siamese", "llr", "lkr", "rpt", "faceland"]
@@ -44,9 +44,7 @@ def test_landmark_entrants_learn_and_reload(name, trained, demo):
         Manifest.of(table[:12], boxes=test.boxes[:12]).write("some"),
         "again.json",
     )
-    first, again = (
-        read_submission(p, "landmarks").parts for p in (folder / "preds.json", "again.json")
-    )
+    first, again = (read_submission(p, POINTS).parts for p in (folder / "preds.json", "again.json"))
     assert again[None].values == approx(
         first[1].values[:12],
         abs=0.3 if torch.cuda.is_available() or torch.cpu._is_avx512_bf16_supported() else 0.01,
@@ -105,7 +103,7 @@ def test_onnx_export_takes_raw_16_bit_crops(name, trained, demo, fbench):
     folder = trained(name)[1] / "fold-1"
     fbench("model", "export", folder, "-o", "model.onnx")
     entrant, _ = models.load(folder, "cpu")
-    faces = labelled_faces.anonymous(demo.test(1), None, 0)[0].take(np.arange(5))
+    faces = LandmarkIO().unlabelled_faces(demo.test(1), 1).take(np.arange(5))
     crops, maps = (faces.squared() if name == "faceland" else faces).crops(
         entrant.settings.size, prepare=lambda crop, image: crop
     )
@@ -170,7 +168,7 @@ def test_a_detectors_boxes_and_overlays(trained, demo, fbench):
     given = ("frames", "--boxes", "boxes.csv", "--overlay", "drawn", "-o")
     fbench("predict", trained("dan")[1] / "fold-1", *given, "out.csv")
     fbench("predict", trained("faceland")[1] / "fold-1", *given, "errors.csv")
-    found = read_submission("out.csv", "landmarks").parts[None]
+    found = read_submission("out.csv", POINTS).parts[None]
     assert found.ids.to_list() == ["two#1", "two#2"] and np.abs(found.values - truth).mean() < 3
     assert "error4" in Path("errors.csv").read_text() and Path("drawn/two.overlay.png").exists()
 
@@ -178,7 +176,7 @@ def test_a_detectors_boxes_and_overlays(trained, demo, fbench):
 def test_landmark_error_costs_recognition(demo):
     noisy = demo.manifest.points + np.random.default_rng(0).normal(0, 3, demo.manifest.points.shape)
     given = dict(zip(demo.manifest.ids, noisy.tolist(), strict=True))
-    test = Benchmark("demo-recognition").test(1)
+    test = open_benchmark("demo-recognition").test(1)
     given[test.ids.filter(~test.in_gallery)[0]] = None
     true = fb.run("hog", "demo-recognition", "a", fold=1)
     rough = fb.run("hog", "demo-recognition", "b", fold=1, landmarks=write("preds.json", given))

@@ -11,9 +11,9 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError, schemes
-from faceland_bench.formats import point_files
+from faceland_bench.formats import point_files, reading
 from faceland_bench.formats.reading import read_submission
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 IDS = [f"séance {i % 3}/00{i}" for i in range(9)]
 TRUTH = faces(9)
@@ -196,7 +196,7 @@ def test_an_unclear_table_names_its_cause(content, cause):
 
 def test_ids_stay_text():
     assert read_submission(
-        write("a.csv", csv_text(["007", "7", "NA"], POINTS[:3])), "landmarks"
+        write("a.csv", csv_text(["007", "7", "NA"], POINTS[:3])), reading.POINTS
     ).parts[None].ids.to_list() == ["007", "7", "NA"]
 
 
@@ -208,7 +208,7 @@ def test_ljson_null_is_missing():
 
 @pytest.fixture(scope="module")
 def matching(home):
-    test = Benchmark("demo-recognition").test(1)
+    test = open_benchmark("demo-recognition").test(1)
     vectors = inputs.embeddings(test.subject_codes, 1.5, 0, 24)
     unit = vectors / np.linalg.norm(vectors.astype(float), axis=1, keepdims=True)
     ids, gallery = np.array(test.ids.to_list()), test.in_gallery

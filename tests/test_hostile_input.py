@@ -20,7 +20,7 @@ import faceland_bench as fb
 from faceland_bench import BenchError
 from faceland_bench.datasets.manifest import read_manifest
 from faceland_bench.formats.annotations import read_annotations
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import VECTORS, read_submission
 from faceland_bench.formats.splits import read_splits
 from faceland_bench.imaging import decoding
 from faceland_bench.protocol import catalogue
@@ -77,7 +77,7 @@ def test_fuzzed_landmarks(kind):
         ("a.csv", csv_text(IDS, TRUTH, subject=list("aabbccdde")), read_manifest),
         ("a.csv", "fold,role,subject\n1,train,a\n1,test,b\n2,test,a\n", read_splits),
         ("a.csv", csv_text(list("aaa"), TRUTH[:3], annotator="xyz"), read_annotations),
-        ("a.csv", "id,e0,e1\na,1,2\nb,3,4\n", lambda p: read_submission(p, "recognition")),
+        ("a.csv", "id,e0,e1\na,1,2\nb,3,4\n", lambda p: read_submission(p, VECTORS)),
         ("a.txt", "a a p 0.9\nb a p 0.1\na b q 0.3\nb b q 0.8\n", fb.score),
         ("a.txt", "1 0.9\n-1 0.1\n-1 0.3\n1 0.8\n", fb.score),
         ("a.csv", "probe_subject_id,bio_ref_subject_id,key,score\na,a,p,1\na,b,p,0\n", fb.score),
@@ -200,7 +200,7 @@ def test_the_widest_table_is_read_in_little_memory():
 def test_wide_and_narrow_tables_follow_the_same_rules(monkeypatch):
     def outcome(text):
         try:
-            rows = read_submission(write("a.csv", text), "recognition").parts[None]
+            rows = read_submission(write("a.csv", text), VECTORS).parts[None]
         except BenchError as error:
             return str(error)
         return rows.ids.to_list(), str(rows.values)
@@ -216,7 +216,7 @@ def test_the_limit_on_one_array_holds_for_npy():
     np.lib.format.open_memmap("a.npy", "w+", np.int8, (2, 300_000_000)).flush()
     write("ids.txt", "a\nb\n")
     with pytest.raises(BenchError, match="over the limit of 134,217,728"):
-        read_submission("a.npy", "recognition")
+        read_submission("a.npy", VECTORS)
 
 
 @pytest.mark.parametrize("channels", [1, 3, 4])

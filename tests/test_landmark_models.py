@@ -19,6 +19,7 @@ from faceland_baselines.landmarks.transfer import (
 from faceland_baselines.layers import standardise
 from faceland_bench import BenchError
 from faceland_bench.entrants import registry
+from faceland_bench.imaging.faces import Faces
 from faceland_bench.running import LabelledFaces
 
 METHODS = ["siamese", "llr", "lkr", "rpt"]
@@ -86,11 +87,18 @@ def test_regularisers_by_hand():
 
 
 def _batch(points=5):
-    return Batch(torch.rand(4, 1, 32, 32), torch.rand(4, points, 2), torch.eye(2).repeat(4, 1, 1))
+    return Batch(
+        torch.rand(4, 1, 32, 32),
+        torch.rand(4, points, 2),
+        torch.eye(2).repeat(4, 1, 1),
+        torch.ones(4, points),
+    )
 
 
 def test_losses_by_hand():
-    batch = Batch(None, torch.zeros(1, 2, 2), torch.diag(torch.tensor([2.0, 1]))[None] / 10)
+    batch = Batch(
+        None, torch.zeros(1, 2, 2), torch.diag(torch.tensor([2.0, 1]))[None] / 10, torch.ones(1, 2)
+    )
     assert shape_loss(torch.tensor([[[1.5, 0], [0, 4]]]), batch).item() == approx(0.5)
     network = Dan(5, 0.05, 32)
     terms = Single(network, Lambdas(2, 0, 0.1))(_batch())
@@ -150,7 +158,7 @@ def test_standardising_flat_and_narrow_crops():
 
 def _labelled(count, **given):
     blank = dict.fromkeys(("subjects", "ranges", "cameras"), np.full(count, "a"))
-    zeros = dict.fromkeys(("boxes", "in_gallery", "points", "jitter"), np.zeros(count))
+    zeros = dict.fromkeys(("boxes", "in_gallery", "points", "jitter", "hidden"), np.zeros(count))
     rest = {
         "read": None,
         "anchors": None,
@@ -166,7 +174,7 @@ def test_augmented_points_stay_on_their_pixels():
         (k + 1) * np.exp(-((x - a) ** 2 + (y - b) ** 2) / 8) for k, (a, b) in enumerate(points[0])
     )
     faces = _labelled(
-        1, read=lambda i, colour: image, boxes=np.array([[20.0, 15, 110, 95]]), points=points
+        1, read=Faces.of([image]).read, boxes=np.array([[20.0, 15, 110, 95]]), points=points
     )
     cache = CropCache(faces, 96, np.array([10.0]), [1, 0], "cpu")
     batch = cache.cut(

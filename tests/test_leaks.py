@@ -14,8 +14,8 @@ import faceland_bench as fb
 from faceland_bench import BenchError
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.imaging import decoding
-from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.leaks import plain_name
+from faceland_bench.tasks import open_benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
 MODEL = "runs/lab/mean-shape/fold-1"
@@ -27,7 +27,7 @@ def with_auxiliary(manifest, pairs="random"):
 
 
 def auxiliary_people(protocol):
-    return {name[:3] for name in Benchmark(protocol).auxiliary(1).ids}
+    return {name[:3] for name in open_benchmark(protocol).auxiliary(1).ids}
 
 
 def test_spellings_of_one_name():
@@ -134,7 +134,7 @@ def test_weights_remember_what_they_have_seen_outside_their_folder(lab):
 
 def test_only_the_labels_undo_the_box_jitter(lab):
     protocol = write("lab/jitter.toml", 'extends="lab.toml"\n[box]\njitter=0.2')
-    benchmark = Benchmark(protocol)
+    benchmark = open_benchmark(protocol)
     test = benchmark.test(1)
     shifts = (test.boxes - test.exact_boxes) / test.jitter[:, None]
     digests = [hashlib.sha256(f"0:box:{name}".encode()).digest() for name in test.ids]
@@ -142,11 +142,11 @@ def test_only_the_labels_undo_the_box_jitter(lab):
     assert abs(np.corrcoef(shifts.ravel(), guessed.ravel())[0, 1]) < 0.35
 
     write_rows("copy/manifest.csv", lab[::-1])
-    assert Benchmark(protocol, "copy").test(1).boxes == approx(test.boxes)
+    assert open_benchmark(protocol, "copy").test(1).boxes == approx(test.boxes)
     points = benchmark.manifest.points.copy()
     points[benchmark.test(2).rows[0], 0, 0] += 0.01
     Manifest.of(benchmark.manifest.table, points).write("changed")
-    assert np.abs(Benchmark(protocol, "changed").test(1).boxes - test.boxes).mean() > 1
+    assert np.abs(open_benchmark(protocol, "changed").test(1).boxes - test.boxes).mean() > 1
 
     fb.export(protocol, "out/lists")
     fb.run("mean-shape", protocol, "out/runs")

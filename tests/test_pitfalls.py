@@ -9,7 +9,7 @@ import faceland_bench as fb
 from faceland_bench import BenchError, BenchWarning, metrics
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.crops import standardised, stretched, warp
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 RANDOM = np.random.default_rng(0)
 GALLERY, SUBJECTS = RANDOM.normal(size=(40, 16)), np.arange(40)
@@ -19,7 +19,7 @@ GENUINE, IMPOSTORS = RANDOM.normal(3, 1, 200), RANDOM.normal(0, 1, 1000)
 def test_nan_probes_score_zero_and_are_counted():
     match = metrics.match(GALLERY, SUBJECTS, GALLERY * np.nan, SUBJECTS)
     assert (match.rank(1), match.vr_at_far(0.01), match.eer) == (0, 0, 1)
-    test = Benchmark("demo-recognition").test(1)
+    test = open_benchmark("demo-recognition").test(1)
     vectors = np.where(test.in_gallery[:, None], np.ones((len(test), 4)), np.nan)
     result = fb.score((test.ids, vectors), "demo-recognition", fold=1)
     assert (result["rank1"], result["vr@1e-2"], result.counts["missing"]) == (0, 0, 180)

@@ -17,9 +17,9 @@ from sklearn.metrics.pairwise import cosine_similarity
 import faceland_bench as fb
 from faceland_bench import schemes
 from faceland_bench.datasets.checks import check_manifest
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.imaging import decoding
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
 PROBES = [6208, 6232, 6210, 6055, 6204, 6191, 6247, 6222, 6162, 6245]
@@ -27,7 +27,7 @@ NIR_TRAINING = [6185, 6161, 6183, 6338, 6189, 6202, 6146, 6171, 6231, 6148]
 
 
 def shapes(path):
-    return read_submission(path, "landmarks").parts[None]
+    return read_submission(path, POINTS).parts[None]
 
 
 def test_spiga(real):
@@ -52,7 +52,7 @@ def test_spiga(real):
 
 def test_casia_counts_and_a_scikit_learn_oracle(real):
     manifest = fb.import_dataset("casia-nir-vis", real / "casia", "casia").manifest
-    benchmark = Benchmark("casia-nir-vis", "casia")
+    benchmark = open_benchmark("casia-nir-vis", "casia")
     vectors = inputs.embeddings(manifest.subject_codes, 1.0, 0, 64)
     flattened = "NIR/" + manifest.ids.str.replace_all("/", "_") + ".jpg"
     result = fb.score((flattened, vectors), "casia-nir-vis", data="casia")
@@ -80,7 +80,7 @@ def test_casia_counts_and_a_scikit_learn_oracle(real):
         assert fold.metrics["eer"] == approx(100 * np.maximum(far, 1 - vr).min())
         for power in (2, 3, 4):
             assert fold.metrics[f"vr@1e-{power}"] == approx(100 * vr[far <= 10.0**-power].max())
-    dev = Benchmark("casia-nir-vis-dev", "casia")
+    dev = open_benchmark("casia-nir-vis-dev", "casia")
     assert not dev.shortfalls([1]) and np.bincount(dev.train(1).in_gallery).tolist() == [6270, 2480]
 
 
@@ -207,7 +207,10 @@ def test_puj_and_london(real):
         assert (
             tuple(findings.counts[key] for key in ("images", "subjects", "with points")) == counts
         )
-    landmarks, sensors = Benchmark("puj-landmarks", "data"), Benchmark("puj-sensors", "data")
+    landmarks, sensors = (
+        open_benchmark("puj-landmarks", "data"),
+        open_benchmark("puj-sensors", "data"),
+    )
     assert not landmarks.shortfalls([1, 2, 3]) and not sensors.shortfalls([1])
     assert len({s for k in landmarks.folds for s in landmarks.test(k).subjects}) == 30
     assert len(landmarks.auxiliary(1)) == 102
@@ -259,7 +262,7 @@ def test_cufs_names(real):
         write(f"cufs/{name}.jpg", b"")
     manifest = fb.import_dataset("cufs", "cufs", "out").manifest
     assert manifest.subjects.value_counts()["count"].to_list() == [2] * 606
-    student, whole = Benchmark("cufs-student", "out"), Benchmark("cufs", "out")
+    student, whole = open_benchmark("cufs-student", "out"), open_benchmark("cufs", "out")
     assert (len(student.train(1)), len(student.test(1)), len(whole.test(1))) == (176, 200, 600)
 
 
@@ -270,7 +273,7 @@ def test_cufsf_names(real):
     Path("cufsf/points").symlink_to(real / "names/cufsf")
     manifest = fb.import_dataset("cufsf", "cufsf", "out").manifest
     assert manifest.points[:2].tolist() == [[[312, 348], [450, 352]], [[101, 164], [163, 160]]]
-    benchmark = Benchmark("cufsf", "out")
+    benchmark = open_benchmark("cufsf", "out")
     assert not benchmark.shortfalls([1]) and (len(benchmark.train(1)), len(benchmark.test(1))) == (
         1000,
         1388,

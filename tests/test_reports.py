@@ -15,9 +15,9 @@ import faceland_bench as fb
 from faceland_bench import BenchError, files
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
 from faceland_bench.display import plots
-from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.reports import published
 from faceland_bench.reports.summary import methods_paragraph
+from faceland_bench.tasks import open_benchmark
 
 NAMES = ["<script>alert(1)</script>", "=cmd()", "a|b", "50%_#&", r"$x^{\input{a}}$ [b] *c*"]
 
@@ -230,7 +230,7 @@ def test_a_row_in_the_papers_units():
 
 
 def test_table_5_takes_the_auc_as_a_fraction():
-    benchmark = Benchmark("arl-p1", inputs.arl_manifest(Path("arl")))
+    benchmark = open_benchmark("arl-p1", inputs.arl_manifest(Path("arl")))
     result = fb.score(inputs.arl_predictions(benchmark), "arl-p1", data="arl", name="Mine")
     table = fb.table(result, "poster2021:5")
     assert [str(cell) for cell in table.rows[-1]][4::2] == [

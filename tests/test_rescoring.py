@@ -6,7 +6,7 @@ import pytest
 from helpers import write
 
 import faceland_bench as fb
-from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.tasks import open_benchmark
 
 
 def rescored(**options):
@@ -23,7 +23,7 @@ def test_own_splits():
     rows = "".join(f"1,test,synthetic-00{n}\n" for n in range(1, 6))
     splits = write("splits.csv", f"fold,role,subject\n{rows}")
     other = write("other.csv", "fold,role,subject\n1,test,synthetic-001\n")
-    test = Benchmark("demo-landmarks", splits=splits).test(1)
+    test = open_benchmark("demo-landmarks", splits=splits).test(1)
     submit(test, test.points + 0.3, splits=splits)
     with pytest.warns(fb.BenchWarning, match="--splits"):
         assert rescored() == 0
@@ -40,7 +40,7 @@ def test_validation_subjects_in_a_named_scheme(demo):
 
 
 def test_a_distance_matrix():
-    test = Benchmark("demo-recognition").test(1)
+    test = open_benchmark("demo-recognition").test(1)
     known, unknown = test.in_gallery, ~test.in_gallery
     distances = test.subject_codes[unknown, None] != test.subject_codes[known]
     ids = {"probe_ids": test.ids.filter(unknown), "gallery_ids": test.ids.filter(known)}

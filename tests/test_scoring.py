@@ -10,12 +10,17 @@ from helpers import csv_text, faces, values_of, write
 from pytest import approx
 
 import faceland_bench as fb
-from faceland_bench import BenchError, BenchWarning, metrics, seeding
+from faceland_bench import BenchError, BenchWarning, metrics, seeding, tasks
 from faceland_bench.datasets.manifest import Manifest, read_manifest
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.protocol import catalogue
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.scoring.audit import audited
+from faceland_bench.scoring.audit import audit
+from faceland_bench.tasks import open_benchmark
+
+
+def audited(result):
+    task = tasks.get(result.task)
+    return audit(result, task.evidence, task.metrics)
 
 
 def test_figures_are_means_over_folds_in_percent(demo, predictions):
@@ -128,7 +133,7 @@ def test_own_splits(demo):
         for n in range(1, 61)
     ]
     splits = write("splits.csv", "\n".join(["fold,role,subject", *rows]))
-    own = Benchmark("demo-landmarks", splits=splits)
+    own = open_benchmark("demo-landmarks", splits=splits)
     given = {"folds": {k: (own.test(k).ids, own.test(k).points + 0.3) for k in own.folds}}
     result = fb.score(given, "demo-landmarks", splits=splits)
     assert (result.fold_status, result.counts["expected"], result.protocol) == (
@@ -144,7 +149,9 @@ def test_own_splits(demo):
         ("1,test,x", "not in this"),
     ):
         with pytest.raises(BenchError, match=message):
-            Benchmark("demo-landmarks", splits=write("bad.csv", f"{splits.read_text()}\n{extra}"))
+            open_benchmark(
+                "demo-landmarks", splits=write("bad.csv", f"{splits.read_text()}\n{extra}")
+            )
 
 
 def test_a_partial_copy_is_renamed(demo):
@@ -177,7 +184,7 @@ def test_arl_at_full_size(fbench, monkeypatch):
         "score", "preds.json", "--protocol", "arl-p1", fails="fbench data import arl"
     ).stderr
     assert "Army Research Laboratory" in message
-    benchmark = Benchmark("arl-p1", inputs.arl_manifest(Path("home/arl")))
+    benchmark = open_benchmark("arl-p1", inputs.arl_manifest(Path("home/arl")))
     write_json("preds.json", inputs.arl_predictions(benchmark))
     result = json.loads(
         fbench("score", "preds.json", "--protocol", "arl-p1", "--format", "json").stdout
@@ -204,7 +211,7 @@ def test_boxes_and_their_frozen_jitter(demo):
     )
     moves = (test.boxes - test.exact_boxes) / test.normalisers[:, None]
     assert 0.19 < np.abs(moves).max() <= 0.2 and abs(moves.mean()) < 0.02
-    assert np.array_equal(Benchmark("demo-landmarks").test(1).boxes, test.boxes)
+    assert np.array_equal(open_benchmark("demo-landmarks").test(1).boxes, test.boxes)
 
 
 @pytest.mark.parametrize("name", catalogue.names())
@@ -237,7 +244,7 @@ def test_listed_folds_must_be_subject_disjoint():
         'task="recognition"\n[test]\nmanifest="manifest.csv"\n[split]\nrule="column"\ncolumns=["f"]',
     )
     with pytest.raises(BenchError, match="not subject-disjoint"):
-        Benchmark(own).test(1)
+        open_benchmark(own).test(1)
 
 
 def test_export_then_check_without_labels(fbench, demo, predictions):
@@ -277,7 +284,7 @@ def test_check_before_the_data_is_at_hand(fbench):
 
 
 def test_recognition_result():
-    benchmark = Benchmark("demo-recognition")
+    benchmark = open_benchmark("demo-recognition")
     vectors = inputs.embeddings(benchmark.manifest.subject_codes, 2.0, 0, 64)
     result = fb.score((benchmark.manifest.ids, vectors), "demo-recognition", far=0.05)
     matches = []

@@ -8,7 +8,7 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench.datasets.manifest import read_manifest
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import POINTS, read_submission
 
 STORED = ROOT / "tests/fixtures/format-1"
 
@@ -38,5 +38,5 @@ def test_scoring_again_gives_the_stored_result():
 
 
 def test_the_model_predicts_what_it_did():
-    stored = read_submission(STORED / "preds.json", "landmarks").parts[None]
+    stored = read_submission(STORED / "preds.json", POINTS).parts[None]
     assert fb.predict(STORED / "model", STORED).values == approx(stored.values, abs=0.2)

@@ -50,12 +50,11 @@ def data() -> None:
 def import_(dataset: str, source: Path, **rest: Any) -> None:
     """Turn your copy of a dataset into a manifest. Images stay where they are.
 
-    DATASET is arl, casia-nir-vis, cufs, cufsf, iiitd, london, puj, rwth or sftl54; or folder or
-    lists, for your own data.
+    DATASET is a name from `fbench data list`; or folder or lists, for your own data.
     """
     from faceland_bench.datasets.importing import import_dataset
 
-    imported = import_dataset(dataset, source, **rest)
+    imported = import_dataset(dataset, source, **options.given(rest))
     manifest = imported.manifest
     for line in imported.report:
         click.echo(line)
@@ -70,17 +69,18 @@ def import_(dataset: str, source: Path, **rest: Any) -> None:
 @data.command("list")
 def list_() -> None:
     """The datasets that can be imported, and those that are."""
-    from faceland_bench.datasets import store
+    from faceland_bench import files
+    from faceland_bench.datasets import dataset, store
     from faceland_bench.display.table import Cell, Table
 
-    titles = {name: source.title for name, source in store.SOURCES.items()}
-    titles |= dict.fromkeys(store.SYNTHETIC, "Synthetic; generated on first use")
+    known = {name: dataset.find(name) for name in dataset.names()}
+    titles = {name: found.title for name, found in known.items() if found and not found.is_generic}
     here = store.imported()
     rows = [
         [Cell(name), Cell("imported" if name in here else ""), Cell(titles.get(name, "Your own"))]
         for name in sorted({*titles, *here})
     ]
-    click.echo(Table(f"Datasets in {store.home()}", ["Name", "State", "What"], rows), nl=False)
+    click.echo(Table(f"Datasets in {files.home()}", ["Name", "State", "What"], rows), nl=False)
 
 
 def _manifest(dataset: str | None, folder: Path | None) -> Any:

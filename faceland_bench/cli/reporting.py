@@ -82,11 +82,14 @@ def table(
 @options.output(options.FOLDER, "Where to write the figures.")
 @options.folds
 @options.overwrite
-def plot(submissions: tuple[str, ...], protocol: str, output: Path, **rest: Any) -> None:
+def plot(
+    submissions: tuple[str, ...], protocol: str, output: Path, overwrite: bool, **rest: Any
+) -> None:
     """Draw embeddings in two dimensions, and their variances against PCA dimension."""
-    from faceland_bench.reports.embedding_plots import plot_embeddings
+    from faceland_bench.api.plotting import plot_submissions
+    from faceland_bench.scoring.options import ScoreOptions
 
-    plot_embeddings(submissions, protocol, output, **rest)
+    plot_submissions(submissions, protocol, output, ScoreOptions(**rest), overwrite)
     click.echo(f"Wrote {output}")
 
 

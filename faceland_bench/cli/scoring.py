@@ -49,6 +49,8 @@ _reading = options.together(
 @options.overwrite
 def score(
     file: str,
+    protocol: str | None,
+    claim: tuple[str, ...],
     form: str,
     output: Path | None,
     report: Path | None,
@@ -57,9 +59,11 @@ def score(
     **rest: Any,
 ) -> None:
     """Score landmarks, embeddings or scores. FILE may be a pattern such as 'fold{fold}.npz'."""
+    from faceland_bench.api.scoring import evaluate, result_of
     from faceland_bench.outputs import Guard
     from faceland_bench.reports import summary
-    from faceland_bench.scoring import api
+    from faceland_bench.scoring import claims
+    from faceland_bench.scoring.options import ScoreOptions
     from faceland_bench.scoring.result import ORIGIN
 
     if images and not report:
@@ -68,13 +72,16 @@ def score(
         raise click.UsageError("--output and --report name the same file.")
     guard = Guard(overwrite)
     with guard.reading():
-        result, scorer = api.score_in_full(file, **options.given(rest))
+        evaluation = evaluate(
+            file, protocol, ScoreOptions(claims=claims.parse(claim), **options.given(rest))
+        )
+        result = result_of(evaluation)
     if output:
         guard.check([output], ORIGIN)
     if report:
         from faceland_bench.reports.report import report_page
 
-        guard.write(report, report_page(result, scorer, images), "a report")
+        guard.write(report, report_page(result, evaluation, images), "a report")
     if output:
         guard.write(output, result.to_json(), ORIGIN)
     if form == "json":
@@ -99,8 +106,8 @@ def score(
 @_reading
 def check(file: str, protocol: str, **rest: Any) -> None:
     """Validate a submission. The manifest need not have labels."""
+    from faceland_bench.api.checking import check
     from faceland_bench.errors import warn
-    from faceland_bench.scoring.checking import check
 
     checked = check(file, protocol, **options.given(rest))
     for message in (*(f"Likely mistake: {line}" for line in checked.diagnosis), *checked.notes):
@@ -118,7 +125,7 @@ def check(file: str, protocol: str, **rest: Any) -> None:
 @options.overwrite
 def export(protocol: str, output: Path, **rest: Any) -> None:
     """Write training lists, label-free test lists and a template submission."""
-    from faceland_bench.scoring.export import export
+    from faceland_bench.api.exporting import export
 
     click.echo(f"Wrote {export(protocol, output, **rest)}")
 

@@ -1,1 +1,6 @@
-"""The manifest, image loading, one importer for each dataset, and the synthetic demo set."""
+"""The manifest, id matching, and one module for each dataset."""
+
+from faceland_bench.datasets.dataset import Dataset, Imported
+from faceland_bench.datasets.manifest import Manifest
+
+__all__ = ["Dataset", "Imported", "Manifest"]

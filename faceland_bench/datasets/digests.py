@@ -8,7 +8,6 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files, threads
-from faceland_bench.datasets import store
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
 
@@ -43,7 +42,7 @@ def _hashed(stamp: str) -> tuple[str, str | None, str | None]:
 
 def _with_cache(manifest: Manifest, stamps: pl.DataFrame) -> pl.DataFrame:
     name = files.short_hash([os.fsencode(manifest.folder.resolve())], _LENGTH)
-    cache, known = store.home() / ".image-hashes" / f"{name}.arrow", pl.DataFrame(schema=_COLUMNS)
+    cache, known = files.home() / ".image-hashes" / f"{name}.arrow", pl.DataFrame(schema=_COLUMNS)
     with suppress(OSError, pl.exceptions.PolarsError):
         known = pl.read_ipc(cache.read_bytes())
     new = stamps.drop_nulls().unique().join(known, on="stamp", how="anti")["stamp"].to_list()

@@ -5,33 +5,33 @@ case or file extension, and one side may have folders in front that the other la
 fits two images fits none.
 """
 
+from collections.abc import Iterable
 from functools import cached_property
 
 import numpy as np
 import polars as pl
 
+from faceland_bench.datasets.dataset import find
 from faceland_bench.metrics.arrays import Ints
 
 UNKNOWN = -1
 AMBIGUOUS = -2
 _MOST_FOLDERS = 32
 _EXTENSIONS = r"(\.(png|jpe?g|bmp|tiff?|p[pg]m|webp|npy|pts|ljson|json|feat|txt|mat))+(#\d+)?$"
-_RWTH_INFIX = r"\.(jpg|png)_lfb$"
-_CASIA_REPACKED = r"(^|/)(s\d)_(nir|vis)_(\d{5})_([^/ ]+?)(\.\w+ \d+)?$"
-_CASIA_CROPS = r"(^|/)(nir|vis)_128x128/"
 
 
-def loose(ids: pl.Series) -> pl.Series:
-    return (
+def loose(ids: pl.Series, rules: Iterable[tuple[str, str]] = ()) -> pl.Series:
+    """One spelling of each id. `rules` are a dataset's own replacements."""
+    ids = (
         ids.str.normalize("NFC")
         .str.to_lowercase()
         .str.replace_all(r"[\\/]+(\./)*", "/")
         .str.replace(r"^\.?/", "")
         .str.replace(_EXTENSIONS, "$3")
-        .str.replace(_RWTH_INFIX, "")
-        .str.replace(_CASIA_REPACKED, "$1$2/$3/$4/$5")
-        .str.replace(_CASIA_CROPS, "$1$2/")
     )
+    for pattern, replacement in rules:
+        ids = ids.str.replace(pattern, replacement)
+    return ids
 
 
 def _lookup(keys: pl.Series, table: pl.DataFrame) -> Ints:
@@ -51,16 +51,22 @@ def _without_first_folder(table: pl.DataFrame) -> pl.DataFrame:
 
 
 class IdIndex:
-    def __init__(self, table: pl.DataFrame) -> None:
-        """`table` has the column `id`, and may have `path`."""
-        self._table = table
+    def __init__(self, table: pl.DataFrame, dataset: str = "") -> None:
+        """`table` has the column `id`, and may have `path`. A `dataset` adds its own id rules."""
+        self._table, self._dataset = table, dataset
+
+    def _loose(self, ids: pl.Series) -> pl.Series:
+        known = find(self._dataset)
+        return loose(ids, known.id_rules if known else ())
 
     @cached_property
     def _names(self) -> pl.DataFrame:
         table = self._table
         columns = [table[name] for name in ("id", "path") if name in table.columns]
         rows = np.arange(len(table))
-        names = pl.concat(pl.DataFrame({"key": loose(column), "row": rows}) for column in columns)
+        names = pl.concat(
+            pl.DataFrame({"key": self._loose(column), "row": rows}) for column in columns
+        )
         return names.filter(pl.col("key") != "")
 
     @cached_property
@@ -92,13 +98,13 @@ class IdIndex:
         places = np.flatnonzero(rows == UNKNOWN)
         if places.size == 0:
             return rows
-        open_ = pl.DataFrame({"key": loose(ids.gather(places)), "place": places})
+        unresolved = pl.DataFrame({"key": self._loose(ids.gather(places)), "place": places})
         for step in range(_MOST_FOLDERS):
-            found = _lookup(open_["key"], self._whole)
+            found = _lookup(unresolved["key"], self._whole)
             if step == 0 and (found == UNKNOWN).any():
-                found = np.where(found == UNKNOWN, _lookup(open_["key"], self._tails), found)
-            rows[open_["place"].to_numpy()] = found
-            open_ = _without_first_folder(open_.filter(found == UNKNOWN))
-            if open_.is_empty():
+                found = np.where(found == UNKNOWN, _lookup(unresolved["key"], self._tails), found)
+            rows[unresolved["place"].to_numpy()] = found
+            unresolved = _without_first_folder(unresolved.filter(found == UNKNOWN))
+            if unresolved.is_empty():
                 break
         return rows

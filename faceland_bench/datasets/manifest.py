@@ -1,6 +1,7 @@
-"""The manifest: one row an image, with its subject, modality, points, box and groups."""
+"""The manifest: one row a face, with its image, subject, modality, points, boxes and groups."""
 
 import os
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -11,38 +12,73 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files
+from faceland_bench.datasets.unlabelled import without_placeholders
 from faceland_bench.errors import BenchError, located, some
-from faceland_bench.formats.csv_files import has_points, id_place
-from faceland_bench.formats.submission import ID_NAMES
-from faceland_bench.formats.tables import open_table, point_columns
-from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.formats.face_tables import (
+    BOX_COLUMNS,
+    FACE_COLUMNS,
+    has_points,
+    read_faces,
+    with_numbers,
+)
+from faceland_bench.formats.submission import ID_NAMES, Predictions, face_ids
+from faceland_bench.formats.tables import open_table
+from faceland_bench.metrics.arrays import Floats, Ints, Mask
 from faceland_bench.outputs import Guard
 
 FILE_NAME = "manifest.csv"
-BOX_COLUMNS = ("box_left", "box_top", "box_right", "box_bottom")
+FACE_NUMBER = r"#\d+$"
 _MODALITIES = {"vis": "visible", "near-infrared": "nir", "near_infrared": "nir", "lwir": "thermal"}
 
 
 @dataclass(frozen=True, eq=False)
 class Manifest:
-    """Build one with `Manifest.of`, which sorts the rows by id so that order never matters."""
+    """A dataset's faces, one a row.
+
+    Build one with `Manifest.of`, which sorts the rows by id so that their order never matters.
+
+    Attributes
+    ----------
+    table : polars.DataFrame
+        The text columns: `id`, and usually `subject`, `modality` and `path`.
+    points : array of shape (faces, points, 2) or None
+        The labels, with NaN for an unlabelled point.
+    boxes, face_boxes : array of shape (faces, 4) or None
+        The region to crop, and the face's own box.
+    folder : pathlib.Path
+        What relative paths start from.
+    hidden : array of shape (faces, points) or None
+        Which points are labelled although they cannot be seen.
+    dataset : str
+        The name of the registered dataset that it is a copy of, if it is one.
+
+    Examples
+    --------
+    >>> Manifest.of({"id": ["b", "a"], "subject": ["2", "1"]}).subjects.to_list()
+    ['1', '2']
+    """
 
     table: pl.DataFrame
-    """The text columns."""
     points: Floats | None
-    """(images, points, 2); NaN for an unlabelled image."""
     boxes: Floats | None
     folder: Path
-    """What relative paths start from."""
+    face_boxes: Floats | None = None
+    hidden: Mask | None = None
+    dataset: str = ""
 
     @classmethod
     def of(
         cls,
-        table: pl.DataFrame,
+        table: pl.DataFrame | Mapping[str, Sequence[str]],
         points: NDArray[Any] | None = None,
         boxes: NDArray[Any] | None = None,
         folder: files.PathLike = ".",
+        *,
+        face_boxes: NDArray[Any] | None = None,
+        hidden: Mask | None = None,
     ) -> "Manifest":
+        """Check and sort the rows. Placeholders such as `-1,-1` become unlabelled points."""
+        table = pl.DataFrame(table)
         if table.is_empty():
             raise BenchError("holds no images.")
         for column in {"id", "subject"} & set(table.columns):
@@ -54,21 +90,36 @@ class Manifest:
         if not table["id"].is_sorted():
             order = table["id"].arg_sort().to_numpy()
             table = table[order]
-            points = None if points is None else points.take(order, axis=0)
-            boxes = None if boxes is None else boxes[order]
-        repeated = (
-            table["id"].filter(table["id"] == table["id"].shift()).unique(maintain_order=True)
-        )
-        if repeated.len():
-            raise BenchError(f"{repeated.len():,} ids are repeated (first: {some(repeated)}).")
+            points, boxes, face_boxes, hidden = (
+                None if values is None else values.take(order, axis=0)
+                for values in (points, boxes, face_boxes, hidden)
+            )
+        ids = table["id"]
+        if (repeated := ids.filter(ids == ids.shift()).unique(maintain_order=True)).len():
+            raise BenchError(
+                f"{repeated.len():,} ids are repeated (first: {some(repeated)}). Give each face "
+                "its own id, and name its frame in the column 'image'."
+            )
         if points is not None:
-            points = points.reshape(len(table), -1, 2)
-        return cls(table, points, boxes, Path(folder).absolute())
+            points = without_placeholders(points.reshape(len(table), -1, 2))
+        if hidden is not None and points is not None:
+            hidden = hidden & ~np.isnan(points[..., 0])
+        hidden = hidden if hidden is not None and hidden.any() else None
+        return cls(table, points, boxes, Path(folder).absolute(), face_boxes, hidden)
+
+    @classmethod
+    def of_faces(cls, faces: Predictions) -> "Manifest":
+        """Labels that came in a format of predictions."""
+        table = faces.ids.to_frame("id")
+        if faces.images is not None:
+            table = pl.DataFrame({"id": face_ids(faces.images), "image": faces.images})
+        points = faces.values if faces.values.size else None
+        return cls.of(table, points, face_boxes=faces.boxes, hidden=faces.hidden)
 
     def __len__(self) -> int:
         return len(self.table)
 
-    @property
+    @cached_property
     def ids(self) -> pl.Series:
         return self.table["id"]
 
@@ -80,9 +131,34 @@ class Manifest:
         return self.table[name]
 
     @cached_property
+    def images(self) -> pl.Series:
+        """The image that each face is in: the column `image`, or else its id without any `#2`.
+
+        Faces with different paths are never of one image.
+        """
+        if "image" in self.table.columns:
+            named = self.table["image"].zip_with(self.table["image"] != "", self.ids)
+        elif self.ids.str.contains("#", literal=True).any():
+            named = self.ids.str.replace(FACE_NUMBER, "")
+        else:
+            return self.ids
+        paths = self.table.get_column("path", default=named)
+        if pl.DataFrame({"image": named, "path": paths}).n_unique() > named.n_unique():
+            return self.ids
+        return self.ids if named.equals(self.ids) else named.alias("id")
+
+    @cached_property
+    def labelled_counts(self) -> Ints:
+        """How many of each face's points are labelled."""
+        assert self.points is not None
+        if np.isfinite(self.points.sum()):
+            return np.full(len(self), self.points.shape[1])
+        return np.count_nonzero(np.isfinite(self.points[..., 0]), axis=1)
+
+    @cached_property
     def subjects(self) -> pl.Series:
         """With no `subject` column, each image is its own subject."""
-        return self.table.get_column("subject", default=self.ids)
+        return self.table["subject"] if "subject" in self.table.columns else self.images
 
     @cached_property
     def subject_names(self) -> pl.Series:
@@ -91,7 +167,7 @@ class Manifest:
     @cached_property
     def subject_codes(self) -> Ints:
         """Each image's subject as its place among `subject_names`."""
-        if "subject" not in self.table.columns:
+        if self.subjects is self.ids:
             return np.arange(len(self))
         order = pl.Enum(self.subject_names)
         return self.subjects.cast(order).to_physical().to_numpy().astype(np.intp)
@@ -111,6 +187,14 @@ class Manifest:
             self.table["path"].str.replace_all("\\", "/", literal=True),
         )
         return [os.path.join(folder, name) if name else "" for name in names]
+
+    @cached_property
+    def image_numbers(self) -> Ints:
+        """For each face, the first row that has the same path."""
+        if "path" not in self.table.columns:
+            return np.arange(len(self))
+        first = self.table.with_row_index("_row").select(pl.col("_row").min().over("path"))
+        return first.to_series().to_numpy().astype(np.intp)
 
     def paths_if_any(self, rows: Ints) -> list[Path | None]:
         texts = self.path_texts
@@ -134,7 +218,7 @@ class Manifest:
             prefix = (self.folder.relative_to(target) if inside else self.folder).as_posix()
             paths = [n if not n or os.path.isabs(n) else f"{prefix}/{n}" for n in table["path"]]
             table = table.with_columns(path=pl.Series(paths))
-        return with_numbers(table, self.points, self.boxes)
+        return with_numbers(table, self.points, self.boxes, self.face_boxes, self.hidden)
 
     def write(self, folder: files.PathLike, guard: Guard | None = None) -> Path:
         """Save as `folder`/manifest.csv. Another manifest there is finished work, and is kept."""
@@ -144,46 +228,23 @@ class Manifest:
         return path
 
 
-def with_numbers(table: pl.DataFrame, points: Floats | None, boxes: Floats | None) -> pl.DataFrame:
-    """The table with point and box columns added, in the form that is written to disk."""
-    columns: dict[str, Floats] = {}
-    if points is not None:
-        names = [f"{axis}{index}" for index in range(points.shape[1]) for axis in "xy"]
-        columns |= zip(names, points.reshape(len(table), len(names)).T, strict=True)
-    if boxes is not None:
-        columns |= zip(BOX_COLUMNS, boxes.T, strict=True)
-    table = table.with_columns(pl.col(pl.String).replace("", None))
-    if not columns:
-        return table
-    table = table.hstack([pl.Series(name, values) for name, values in columns.items()])
-    # Only a row without any number is left empty: elsewhere NaN is written out.
-    filled = np.any([~np.isnan(values) for values in columns.values()], axis=0)
-    if filled.all():
-        return table
-    return table.with_columns(pl.when(pl.Series(filled)).then(pl.col(list(columns))).name.keep())
-
-
 def read_manifest(path: files.PathLike) -> Manifest:
     """Read a manifest or a `--truth` table, which may have only ids and points."""
     path = Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)
 
     def is_header(names: list[str]) -> bool:
-        known = {"subject", "path", *BOX_COLUMNS} & set(names)
+        known = {"subject", "path", *BOX_COLUMNS, *FACE_COLUMNS} & set(names)
         return has_points(names) or (len(names) > 1 and bool(known and set(ID_NAMES) & set(names)))
 
     table = open_table(path, is_header, "id, subject, modality and optionally path, x0, y0, …")
-    points = point_columns(table)
-    boxes = [table.place(name) for name in BOX_COLUMNS if name in table.names]
-    if len(boxes) not in (0, 4):
-        raise BenchError(f"{path}: a box needs all of {', '.join(BOX_COLUMNS)}.")
-    taken = {*points, *boxes}
-    others = [name for place, name in enumerate(table.names) if name and place not in taken]
-    cells = table.read({"id": id_place(table)} | {n: table.place(n) for n in others}, points, boxes)
-    text = cells.text
+    faces = read_faces(table)
+    text = faces.text
+    if "id" not in table.names and "image" in table.names and text["image"].equals(text["id"]):
+        text = text.with_columns(id=face_ids(text["image"]))
     if table.separator != ",":
-        groups = pl.exclude("id", "subject", "path")
+        groups = pl.exclude("id", "image", "subject", "path")
         text = text.with_columns(groups.str.replace(r"^(-?\d+),(\d+)$", "$1.$2"))
-    for name in set(text.columns) - {"id", "subject", "path"}:
+    for name in set(text.columns) - {"id", "image", "subject", "path"}:
         if text[name].str.ends_with(".0").any():  # 5.0 and 5 are one group
             short = text[name].str.replace(r"^(\d+)\.0$", "$1")
             text = text.with_columns(short) if short.n_unique() < text[name].n_unique() else text
@@ -191,7 +252,9 @@ def read_manifest(path: files.PathLike) -> Manifest:
     with located(path):
         return Manifest.of(
             text,
-            cells.numbers[:, : len(points)] if points else None,
-            cells.numbers[:, len(points) :] if boxes else None,
+            faces.points,
+            faces.boxes,
             path.parent,
+            face_boxes=faces.face_boxes,
+            hidden=faces.hidden,
         )

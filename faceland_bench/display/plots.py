@@ -12,18 +12,14 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
 from faceland_bench import files
+from faceland_bench.display.curves import Curve
 from faceland_bench.display.table import one_line
 
-Curve = dict[str, list[float]]
+Points = dict[str, list[float]]
 MOST_CURVES = 10
 COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")  # Okabe–Ito
 MARKERS = "osD^vPX*<>"
 _DASHES = ("-", "--", "-.", ":")
-_AXES = {
-    "ced": ("Normalised error (%)", "Faces at or below it (%)"),
-    "roc": ("False accept rate (%)", "Verification rate (%)"),
-    "cmc": ("Rank", "Identification rate (%)"),
-}
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 
 
@@ -46,21 +42,21 @@ def legend(axes: Axes, handles: Sequence[Any], names: Sequence[str]) -> None:
     axes.legend(handles, [" " + plain(name) for name in names], fontsize=8, framealpha=0.85)
 
 
-def curves(kind: str, named: Sequence[tuple[str, Curve]], title: str) -> Figure:
+def curves(kind: Curve, named: Sequence[tuple[str, Points]], title: str) -> Figure:
     figure = Figure((5.4, 3.9), layout="constrained")
     axes, lines = figure.subplots(), []
     for index, (_, curve) in enumerate(named):
         step = max(1, len(curve["x"]) // 8)
         marks = (index * step // len(named), step)
         lines += axes.plot(curve["x"], curve["y"], markevery=marks, **line_style(index))
-    axes.set(xlabel=_AXES[kind][0], ylabel=_AXES[kind][1], title=plain(title, 60))
-    axes.set_ylim(None if kind == "cmc" else 0, 101)
+    axes.set(xlabel=kind.x_label, ylabel=kind.y_label, title=plain(title, 60))
+    axes.set_ylim(0 if kind.from_zero else None, 101)
     axes.margins(x=0.01)
-    if kind == "roc":
+    if kind.logarithmic:
         axes.set_xscale("log")
         axes.xaxis.set_major_formatter("{x:g}")
-    elif kind == "cmc":
-        axes.set_xticks([1, 5, 10, 15, 20])
+    if kind.ticks:
+        axes.set_xticks(kind.ticks)
     axes.grid(alpha=0.25)
     legend(axes, lines, [name for name, _ in named])
     return figure

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 
 from faceland_bench.errors import unknown
 
@@ -59,12 +60,38 @@ class Cell:
     def bounds(self) -> str:
         return "[{:.{d}f}, {:.{d}f}]".format(*self.interval, d=self.digits) if self.interval else ""
 
+    def csv_fields(self, with_bounds: bool) -> list[str]:
+        is_text = self.value is None or self.digits < 0
+        own = spreadsheet(self.text) if is_text else f"{self.value:.10g}"
+        if self.interval:
+            return [own, *(f"{bound:.10g}" for bound in self.interval)]
+        return [own, "", ""] if with_bounds else [own]
+
     def __str__(self) -> str:
         return f"{self.text or '-'} {self.bounds}".strip()
 
 
 @dataclass
 class Table:
+    """A table that renders as terminal text, CSV, Markdown or LaTeX.
+
+    Attributes
+    ----------
+    title : str
+        The caption.
+    columns : list of str
+        The headings.
+    rows : list of list of Cell
+        Each cell has its `text`, and if it is a number, its `value` and `interval`.
+    notes : list of str
+        The lines under the table.
+
+    Examples
+    --------
+    >>> Table("Errors", ["Name", "NME"], [[Cell("mine"), Cell.number(2.5)]]).render("csv").split()
+    ['Name,NME', 'mine,2.5']
+    """
+
     title: str
     columns: list[str]
     rows: list[list[Cell]]
@@ -73,6 +100,7 @@ class Table:
     """Column names for CSV, where they differ."""
 
     def render(self, form: str = "table") -> str:
+        """The table as "table" (plain text), "csv", "markdown" or "latex"."""
         if form not in FORMATS:
             raise unknown("format", form, FORMATS)
         return {
@@ -87,6 +115,7 @@ class Table:
 
     @property
     def numeric(self) -> list[bool]:
+        """Which columns hold numbers."""
         return [
             any(row[i].value is not None for row in self.rows) for i in range(len(self.columns))
         ]
@@ -117,30 +146,15 @@ class Table:
 
     def _csv(self) -> str:
         """Numbers in full, with two more columns for each that has intervals."""
-        wide = [any(row[i].interval for row in self.rows) for i in range(len(self.columns))]
+        bounded = [any(row[i].interval for row in self.rows) for i in range(len(self.columns))]
+        header: list[str] = []
+        for name, has_bounds in zip(self.keys or self.columns, bounded, strict=True):
+            header += [name, f"{name}_low", f"{name}_high"] if has_bounds else [name]
         out = io.StringIO()
         writer = csv.writer(out, lineterminator="\n")
-        names = zip(self.keys or self.columns, wide, strict=True)
-        writer.writerow(
-            spreadsheet(name + end)
-            for name, w in names
-            for end in ("", "_low", "_high")[: 1 + 2 * w]
-        )
+        writer.writerow(map(spreadsheet, header))
         for row in self.rows:
-            writer.writerow(
-                value
-                for cell, w in zip(row, wide, strict=True)
-                for value in (
-                    spreadsheet(cell.text)
-                    if cell.value is None or cell.digits < 0
-                    else f"{cell.value:.10g}",
-                    *(
-                        [f"{bound:.10g}" for bound in cell.interval]
-                        if cell.interval
-                        else ["", ""] * w
-                    ),
-                )
-            )
+            writer.writerow(chain.from_iterable(map(Cell.csv_fields, row, bounded)))
         return out.getvalue()
 
     def _latex(self) -> str:
@@ -152,21 +166,26 @@ class Table:
                 + (rf"~\cite{{{cell.cite}}}" if cell.cite else "")
             )
 
-        wide = len(self._text().splitlines()[2]) > _PAGE_CHARACTERS
-        fit = r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%"
-        lines = [
-            r"% Needs \usepackage{booktabs}." + " With graphicx, it shrinks to fit." * wide,
-            r"\begin{table*}",
-            r"\centering\small",
-            rf"\caption{{{latex(self.title)}}}",
-            *[fit] * wide,
+        tabular = [
             rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in self.numeric)}}}",
             r"\toprule",
             " & ".join(map(latex, self.columns)) + r" \\",
             r"\midrule",
             *(" & ".join(map(show, row)) + r" \\" for row in self.rows),
             r"\bottomrule",
-            r"\end{tabular}" + "}" * wide,
+            r"\end{tabular}",
+        ]
+        needs = r"% Needs \usepackage{booktabs}."
+        if len(self._text().splitlines()[2]) > _PAGE_CHARACTERS:
+            needs += " With graphicx, it shrinks to fit."
+            tabular.insert(0, r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%")
+            tabular[-1] += "}"
+        lines = [
+            needs,
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{latex(self.title)}}}",
+            *tabular,
             *(rf"\par{{\footnotesize\raggedright {latex(note)}\par}}" for note in self.notes),
             r"\end{table*}",
         ]

@@ -18,15 +18,18 @@ _STARTED = time.time_ns()
 
 
 @dataclass
-class Imported:
+class ImportedEntrant:
     kind: type[Entrant]
     folder: Path | None
     """Where its module was looked for first."""
     modules: dict[str, Path]
     code: str
     """The hash of its code."""
-    loaded: set[str]
-    """The other files that it has loaded in this process, some of them perhaps only once."""
+    loaded: dict[bytes, set[str]] = field(default_factory=dict)
+    """The other files that it has loaded in this process, under the settings that it had.
+
+    The empty key holds those that it loads when it is imported.
+    """
     stamps: dict[str, int | None] = field(default_factory=dict)
 
     @property
@@ -34,12 +37,13 @@ class Imported:
         path = self.modules.get(self.kind.__module__)
         return path.absolute().parent if path else Path.cwd()
 
-    def remember(self, opened: Opened, ignored: set[str]) -> None:
+    def remember(self, opened: Opened, ignored: set[str], settings: bytes = b"") -> None:
         """Add to `loaded`. The ignored paths are absolute."""
         ignored = ignored | {os.path.abspath(path) for path in self.modules.values()}
         opened.read = {name for name in opened.read if os.path.abspath(name) not in ignored}
-        self.loaded |= {n for n in opened.loaded(self.home) if os.path.abspath(n) not in ignored}
-        for name in (*map(str, self.modules.values()), *self.loaded):
+        names = {n for n in opened.loaded(self.home) if os.path.abspath(n) not in ignored}
+        self.loaded.setdefault(settings, set()).update(names)
+        for name in (*map(str, self.modules.values()), *names):
             path = os.path.abspath(name)
             self.stamps.setdefault(path, _stamp(path))
 
@@ -57,14 +61,14 @@ class Imported:
                 del sys.modules[name]
 
 
-_IMPORTED: dict[tuple[str, str], Imported] = {}
+_IMPORTED: dict[tuple[str, str], ImportedEntrant] = {}
 
 
 def _stamp(path: str) -> int | None:
     return os.stat(path).st_mtime_ns if os.path.exists(path) else None
 
 
-def _import(module: str, attribute: str, folder: Path | None) -> Imported:
+def _import(module: str, attribute: str, folder: Path | None) -> ImportedEntrant:
     if folder:
         sys.path[:] = [str(folder), *(entry for entry in sys.path if entry != str(folder))]
         invalidate_caches()
@@ -74,12 +78,12 @@ def _import(module: str, attribute: str, folder: Path | None) -> Imported:
         raise BenchError(
             f"{attribute} must subclass faceland_bench.running.Entrant and set its task."
         )
-    found = Imported(kind, folder, code.source_files(kind), code.code_hash(kind), set())
+    found = ImportedEntrant(kind, folder, code.source_files(kind), code.code_hash(kind))
     found.remember(opened, set())
     return found
 
 
-def _belongs_elsewhere(earlier: Imported, folder: Path | None) -> bool:
+def _belongs_elsewhere(earlier: ImportedEntrant, folder: Path | None) -> bool:
     """Whether another folder has its own modules under the names of this entrant's."""
     for name, path in earlier.modules.items() if folder else ():
         stem = Path(folder or "", *name.split("."))
@@ -89,7 +93,7 @@ def _belongs_elsewhere(earlier: Imported, folder: Path | None) -> bool:
     return False
 
 
-def import_entrant(module: str, attribute: str, folder: Path | None = None) -> Imported:
+def import_entrant(module: str, attribute: str, folder: Path | None = None) -> ImportedEntrant:
     """Import it again if its files were edited, or if a namesake was imported in its place."""
     for key, earlier in list(_IMPORTED.items()):
         if (key[0] == module and earlier.is_stale()) or _belongs_elsewhere(earlier, folder):

@@ -10,12 +10,19 @@ from numpy.typing import ArrayLike
 
 from faceland_bench.entrants.training_data import TrainingData
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.submission import Task
 from faceland_bench.imaging.faces import Faces
 
 
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
-    """Subclass this with typed defaults; `--set KEY=VALUE` changes them."""
+    """An entrant's settings. Subclass this with typed defaults; `--set KEY=VALUE` changes them.
+
+    Examples
+    --------
+    >>> class MySettings(Settings, frozen=True, kw_only=True):
+    ...     steps: int = 100
+    >>> MySettings(steps=5)
+    MySettings(steps=5)
+    """
 
 
 def rank() -> int:
@@ -24,7 +31,7 @@ def rank() -> int:
 
 
 class Monitor:
-    """Hears how a run is going. This one says nothing."""
+    """Receives a run's messages and progress. This base class shows nothing."""
 
     def say(self, message: str) -> None:
         pass
@@ -35,23 +42,70 @@ class Monitor:
 
 @dataclass
 class Context:
+    """What an entrant is told about its run, and where it leaves its notes.
+
+    Attributes
+    ----------
+    seed : int
+        For everything random.
+    device : str
+        What `Entrant.choose_device` returned.
+    checkpoint : Path or None
+        A file that survives a kill and belongs to exactly this training.
+    monitor : Monitor
+        Takes messages with `say(message)`, and progress with `step(done, total, loss)`.
+    losses : list of dict
+        Append rows with a `step` and a `loss`, which become `loss.csv` and `loss.png`.
+    notes : list of str
+        Append sentences for the result.
+    seen : list of str
+        Marks of the training subjects and images, to store in weights that may leave the model's
+        folder. See `Entrant.stored_marks`.
+
+    Examples
+    --------
+    >>> Context(seed=3).seed
+    3
+    """
+
     seed: int = 0
     device: str = "cpu"
     checkpoint: Path | None = None
-    """A file that survives a kill and belongs to exactly this training."""
     monitor: Monitor = field(default_factory=Monitor)
     losses: list[dict[str, float]] = field(default_factory=list)
-    """Rows with a `step` and a `loss`, which become loss.csv and loss.png."""
     notes: list[str] = field(default_factory=list)
-    """Sentences for the result."""
     seen: list[str] = field(default_factory=list, repr=False)
-    """Marks of what the model is trained on, to store in weights that may leave its folder."""
 
 
 class Entrant:
-    """Subclasses set `task` and implement `fit` and `predict`; the rest is optional."""
+    """A method that `fbench run` can train and score.
 
-    task: ClassVar[Task]
+    A subclass sets `task` and implements `fit` and `predict`. The rest is optional.
+
+    Parameters
+    ----------
+    settings : Settings
+        Its `defaults`, changed by the preset and by the user. Kept as `self.settings`.
+    context : Context
+        Kept as `self.context`.
+
+    Examples
+    --------
+    >>> class MeanFace(Entrant):
+    ...     task = "landmarks"
+    ...
+    ...     def fit(self, training):
+    ...         self.shape = training.faces.mean_shape()
+    ...
+    ...     def predict(self, faces):
+    ...         return faces.placed(self.shape)
+    >>> fold, entrant = fb.load("demo-landmarks").fold(1), MeanFace(Settings(), Context())
+    >>> entrant.fit(TrainingData(fold.train.faces, None, "random", fold.train.scheme))
+    >>> entrant.predict(fold.val.faces).shape[1:]
+    (5, 2)
+    """
+
+    task: ClassVar[str]
     defaults: ClassVar[Settings] = Settings()
     presets: ClassVar[dict[str, dict[str, Any]]] = {}
     """Changes to `defaults`, for any of `paper`, `cpu` and `smoke`."""
@@ -65,6 +119,7 @@ class Entrant:
 
     @classmethod
     def choose_device(cls, requested: str) -> str:
+        """The device to use when the user asks for this one, which may be "auto"."""
         return "cpu" if requested == "auto" else requested
 
     @classmethod
@@ -74,6 +129,7 @@ class Entrant:
 
     @property
     def uses_auxiliary(self) -> bool:
+        """Whether `fit` wants the protocol's visible images, as `training.auxiliary`."""
         return False
 
     @property
@@ -91,6 +147,7 @@ class Entrant:
         return []
 
     def fit(self, training: TrainingData) -> None:
+        """Learn from one fold's training data."""
         raise NotImplementedError
 
     def estimate(self, training: TrainingData) -> float:
@@ -108,6 +165,7 @@ class Entrant:
         """Write the model. Without this and `load`, only its predictions are kept."""
 
     def load(self, folder: Path) -> None:
+        """Read what `save` wrote."""
         raise BenchError(f"{type(self).__name__} does not save its models.")
 
     def export(self, path: Path, int8: "Faces | None" = None) -> None:

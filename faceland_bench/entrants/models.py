@@ -6,13 +6,11 @@ from pathlib import Path
 from typing import Any, Literal
 
 import msgspec
-import numpy as np
 import polars as pl
 
 from faceland_bench import files, outputs
 from faceland_bench.entrants import registry
 from faceland_bench.entrants.interface import Context, Entrant
-from faceland_bench.entrants.training_data import TrainingData
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.tables import write_csv
@@ -33,12 +31,6 @@ class Crop(msgspec.Struct):
     shape: list[tuple[float, float]]
     """The mean training shape, with the box running from 0 to 1."""
     aspect: float
-
-    @classmethod
-    def of(cls, training: TrainingData, margin: float | None) -> "Crop":
-        width, height = (training.faces.boxes[:, 2:] - training.faces.boxes[:, :2]).T
-        shape = training.faces.mean_shape().tolist()
-        return cls(training.scheme.name, margin, shape, float(np.mean(width / height)))
 
 
 class ModelCard(msgspec.Struct, kw_only=True):

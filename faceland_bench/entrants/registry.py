@@ -11,7 +11,7 @@ from typing import Any
 import msgspec
 
 from faceland_bench import files
-from faceland_bench.entrants.importing import Imported, import_entrant
+from faceland_bench.entrants.importing import ImportedEntrant, import_entrant
 from faceland_bench.entrants.interface import Context, Entrant, Settings
 from faceland_bench.entrants.opened_files import Opened, watching
 from faceland_bench.errors import BenchError, needs_extra, unknown
@@ -25,7 +25,7 @@ def names() -> list[str]:
     return list(dict.fromkeys(point.name for point in entry_points(group=GROUP)))
 
 
-def _imported(name: str) -> Imported:
+def _imported(name: str) -> ImportedEntrant:
     """An installed entrant by name, or `module:Class` from the working folder or the path."""
     if ":" in name:
         module, _, attribute = name.rpartition(":")
@@ -56,7 +56,7 @@ class EntrantConfig:
     """An entrant with everything that decides its training, bar the data."""
 
     name: str
-    imported: Imported
+    imported: ImportedEntrant
     preset: str | None
     changes: dict[str, Any]
     settings: Settings
@@ -79,8 +79,19 @@ class EntrantConfig:
         """The hash of each file that the entrant declares."""
         with watching(opened := Opened()):
             declared = list(map(os.fspath, self.make().inputs))
-        self.imported.remember(opened, set(map(os.path.abspath, declared)) | self.named_files)
+        self.remember(opened, set(map(os.path.abspath, declared)))
         return {path: files.sha256(path) for path in declared}
+
+    def remember(self, opened: Opened, ignored: set[str]) -> None:
+        self.imported.remember(
+            opened, ignored | self.named_files, msgspec.json.encode(self.settings)
+        )
+
+    @property
+    def loaded(self) -> set[str]:
+        """The files that it was seen to load, besides those that it or its settings name."""
+        known = self.imported.loaded
+        return known[b""] | known.get(msgspec.json.encode(self.settings), set())
 
     @property
     def named_files(self) -> set[str]:

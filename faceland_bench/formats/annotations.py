@@ -4,7 +4,7 @@ import polars as pl
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.csv_files import has_points, id_place
+from faceland_bench.formats.face_tables import has_points, id_place
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.formats.tables import open_table, point_columns
 from faceland_bench.metrics.arrays import complete

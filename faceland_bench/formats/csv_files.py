@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 
 from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.face_tables import PROBE_NAMES, has_points, id_place, read_faces
 from faceland_bench.formats.submission import (
     ID_NAMES,
     Declared,
@@ -17,23 +18,11 @@ from faceland_bench.formats.submission import (
     declared,
     text_ids,
 )
-from faceland_bench.formats.tables import Table, open_table, point_columns
+from faceland_bench.formats.tables import Table, open_table
+from faceland_bench.metrics.arrays import Floats
 
-_PROBE_NAMES = ("probe", "probe_id", "probes", "probe_ids")
-_ABOUT_THE_MODEL = ("scheme", "training_data", "trained_on_fold", "seen")
+_DECLARED = ("scheme", "training_data", "trained_on_fold")
 _NUMBER = re.compile(r"[_+]?(\d+[.,]?\d*|[.,]\d+)(e[_+]?\d+)?|nan|_?inf")  # "-" has become "_"
-
-
-def id_place(table: Table) -> int:
-    """The id column: the best-named one, or else an unnamed first column."""
-    name = next((name for name in (*_PROBE_NAMES, *ID_NAMES) if name in table.names), None)
-    if name is None and table.names[0]:
-        raise BenchError(f"{table.path}: the header has no 'id' column.")
-    return table.place(name) if name else 0
-
-
-def has_points(names: list[str]) -> bool:
-    return any(re.fullmatch(r"x_?[01]", name) for name in names)
 
 
 def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Predictions, pl.Series | None]:
@@ -42,31 +31,49 @@ def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Predictions, pl.S
     return Predictions(cells.text["id"], cells.numbers), cells.text.get_column("fold", default=None)
 
 
-def read_points(path: Path) -> Submission:
-    """The columns that `with_declarations` adds say what the model was trained on."""
-    table = open_table(path, has_points, "id,x0,y0,x1,y1,…")
-    names = [name for name in ("fold", *_ABOUT_THE_MODEL) if name in table.names]
-    text = {"id": id_place(table)} | {name: table.place(name) for name in names}
-    cells = table.read(text, point_columns(table))
+def _detector_scores(column: pl.Series | None) -> Floats | None:
+    if column is None:
+        return None
+    scores = column.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+    if (bad := column.filter(scores.is_null() & (column != ""))).len():
+        raise BenchError(f"expected a number in column 'score', found '{bad[0][:40]}'.")
+    return scores.to_numpy()
+
+
+def _declarations(text: pl.DataFrame) -> tuple[Declared, pl.Series | None]:
+    """What the columns of `with_declarations` say, and each row's fold if there are several."""
     about: dict[str, Any] = {}
-    folds = cells.text.get_column("fold", default=None)
-    for name in set(names) - {"fold", "seen"}:
-        values = [value for value in cells.text[name].unique() if value]
+    folds = text.get_column("fold", default=None)
+    for name in (name for name in _DECLARED if name in text.columns):
+        values = [value for value in text[name].unique() if value]
         if len(values) == 1:
             about[name] = values[0].split("; ") if name == "training_data" else values[0]
-        elif (
-            values
-            and name == "trained_on_fold"
-            and (folds is None or folds.equals(cells.text[name]))
-        ):
-            folds = cells.text[name]  # several folds' files, joined into one
+        elif values and name == "trained_on_fold" and (folds is None or folds.equals(text[name])):
+            folds = text[name]  # several folds' files, joined into one
         elif values:
             raise BenchError(f"the column '{name}' must hold one value, found {some(values)}.")
-    parts = by_fold(Predictions(cells.text["id"], cells.numbers), folds)
-    if "seen" in names:
-        for fold, marks in by_fold(Predictions(cells.text["seen"], cells.lines), folds).items():
+    return declared(about), folds
+
+
+def read_points(path: Path) -> Submission:
+    table = open_table(path, has_points, "id,x0,y0,x1,y1,…")
+    faces = read_faces(table, ("fold", "image", "score", "seen", *_DECLARED))
+    assert faces.points is not None
+    text = faces.text
+    about, folds = _declarations(text)
+    rows = Predictions(
+        text["id"],
+        faces.points,
+        images=text.get_column("image", default=None),
+        boxes=faces.face_boxes,
+        scores=_detector_scores(text.get_column("score", default=None)),
+        hidden=faces.hidden,
+    )
+    parts = by_fold(rows, folds)
+    if "seen" in text.columns:
+        for fold, marks in by_fold(Predictions(text["seen"], faces.lines), folds).items():
             parts[fold] = replace(parts[fold], seen=" ".join(marks.ids).split())
-    return Submission(parts, declared(about))
+    return Submission(parts, about)
 
 
 def with_declarations(table: pl.DataFrame, about: Declared) -> pl.DataFrame:
@@ -94,7 +101,7 @@ def _counts_up(names: list[str]) -> bool:
 
 
 def _is_header(names: list[str]) -> bool:
-    named = {*ID_NAMES, *_PROBE_NAMES} & set(names)
+    named = {*ID_NAMES, *PROBE_NAMES} & set(names)
     return len(names) > 2 and bool(named or (names[0] == "" and all(names[1:3])))
 
 
@@ -114,7 +121,7 @@ def read_vectors(path: Path) -> Submission:
     rows, folds = _read(table, ids, numbers)
     gallery = text_ids([table.header[place] for place in numbers])
     if (
-        table.names[ids] in _PROBE_NAMES
+        table.names[ids] in PROBE_NAMES
         or not _counts_up([table.names[place] for place in numbers])
         or set(gallery) == set(rows.ids)
     ):

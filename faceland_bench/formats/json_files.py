@@ -40,7 +40,7 @@ def read_json(path: Path, images: Path | None = None) -> Submission:
     data = read_bytes(path)
     if re.match(rb"\s*\[", data):
         records = decode(data, list[Raw])
-        if records and {"image_id", "keypoints"} <= decode(records[0], dict[str, Raw]).keys():
+        if not records or {"image_id", "keypoints"} <= decode(records[0], dict[str, Raw]).keys():
             return Submission(
                 {None: coco.read_results(data, read_bytes(images) if images else None)}
             )

@@ -4,8 +4,8 @@ import glob
 import hashlib
 import os
 import re
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -19,7 +19,6 @@ from faceland_bench.formats.submission import (
     Parts,
     Predictions,
     Submission,
-    Task,
     declared,
     fold_number,
     stack,
@@ -30,43 +29,62 @@ from faceland_bench.metrics.arrays import plain
 TABLES = (".csv", ".tsv", ".txt")
 
 
-def read_submission(
-    source: Any, task: Task, ids: files.PathLike | None = None, pts_origin: int = 1
-) -> Submission:
-    """Read any supported format. Points come out as (faces, points, 2), the rest as matrices."""
-    is_path = isinstance(source, str | os.PathLike)
+@dataclass(frozen=True)
+class Layout:
+    """What one row of a task's predictions holds."""
+
+    read_table: Callable[[Path], Submission]
+    shaped: Callable[[Predictions], Predictions]
+    """Checks the values, and brings them into the task's shape."""
+
+
+POINTS = Layout(csv_files.read_points, Predictions.as_shapes)
+VECTORS = Layout(csv_files.read_vectors, Predictions.as_vectors)
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    ids: files.PathLike | None = None
+    """A `.npy` file's list of ids, or the annotation file that names a COCO list's images."""
+    pts_origin: int = 1
+
+
+def read_submission(source: Any, layout: Layout, options: ReadOptions | None = None) -> Submission:
+    """Read a path, a `{fold}` pattern or data in memory, in any supported format."""
+    options, is_path = options or ReadOptions(), isinstance(source, str | os.PathLike)
     name = os.fspath(source) if is_path else getattr(source, "source", "the submission")
     with located(name):
         if not is_path:
             found = source if isinstance(source, Submission) else _from_memory(source)
         elif "{fold}" in name:
-            found = _read_each_fold(name, task, ids, pts_origin)
+            found = _read_each_fold(name, layout, options)
         else:
-            found = _read_path(Path(name), task, ids, pts_origin)
+            found = _read_path(Path(name), layout, options)
         if not found.parts:
             raise BenchError("holds no predictions.")
-        shaped = Predictions.as_shapes if task == "landmarks" else Predictions.as_vectors
         parts = {
-            fold: replace(shaped(rows), seen=rows.seen or found.declared.seen)
+            fold: replace(layout.shaped(rows), seen=rows.seen or found.declared.seen)
             for fold, rows in found.parts.items()
         }
     return Submission(parts, found.declared, name, found.sha256 or _digest(parts))
 
 
-def _read_path(path: Path, task: Task, ids: files.PathLike | None, pts_origin: int) -> Submission:
+def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     if path.is_dir():
-        return Submission({None: point_files.read_files(path, files.walk(path), pts_origin)})
+        return Submission(
+            {None: point_files.read_files(path, files.walk(path), options.pts_origin)}
+        )
     if not path.is_file():
         raise BenchError("there is no such file.")
     files.check_size(path, path.stat().st_size)
     files.note_input(path)
-    kind, id_file = path.suffix.lower(), None if ids is None else Path(ids)
+    kind, id_file = path.suffix.lower(), None if options.ids is None else Path(options.ids)
     if kind == ".json":
         found = json_files.read_json(path, id_file)
     elif kind in (".jsonl", ".ndjson"):
         found = json_files.read_json_lines(path)
     elif kind in TABLES:
-        found = (csv_files.read_points if task == "landmarks" else csv_files.read_vectors)(path)
+        found = layout.read_table(path)
     elif kind == ".npz":
         found = array_files.read_npz(path)
     elif kind == ".npy":
@@ -78,7 +96,9 @@ def _read_path(path: Path, task: Task, ids: files.PathLike | None, pts_origin: i
 
         found = read_dlib(path)
     elif kind in point_files.PARSERS:
-        found = Submission({None: point_files.read_files(path.parent, [path.name], pts_origin)})
+        found = Submission(
+            {None: point_files.read_files(path.parent, [path.name], options.pts_origin)}
+        )
     else:
         raise BenchError(
             f"'{kind}' is not a format read here. Use .json, .jsonl, .csv, .npz, .npy, .mat, "
@@ -87,20 +107,19 @@ def _read_path(path: Path, task: Task, ids: files.PathLike | None, pts_origin: i
     return replace(found, sha256=files.sha256(path))
 
 
-def _read_each_fold(
-    pattern: str, task: Task, ids: files.PathLike | None, pts_origin: int
-) -> Submission:
+def _read_each_fold(pattern: str, layout: Layout, options: ReadOptions) -> Submission:
     pieces = os.path.normpath(pattern).split("{fold}")
     numbered = re.compile(r"(\d+)".join(map(re.escape, pieces)))
     found: dict[int, Submission] = {}
     for name in sorted(glob.glob("[0-9]*".join(map(glob.escape, pieces)))):
         if (match := numbered.fullmatch(name)) and len(set(match.groups())) == 1:
             fold = fold_number(match[1])
-            own_ids = None if ids is None else os.fspath(ids).replace("{fold}", match[1])
+            own_ids = options.ids and os.fspath(options.ids).replace("{fold}", match[1])
             if fold in found:
                 raise BenchError(f"matches two files for fold {fold}.")
-            found[fold] = entry = read_submission(name, task, own_ids, pts_origin)
-            if entry.declared.trained_on_fold not in (None, fold):
+            found[fold] = entry = read_submission(name, layout, replace(options, ids=own_ids))
+            has_marks = all(rows.seen for rows in entry.parts.values())  # they are checked later
+            if entry.declared.trained_on_fold not in (None, fold) and not has_marks:
                 raise BenchError(f"{name} says it was trained on another fold than {fold}.")
             if not entry.parts.keys() & {None, fold}:
                 raise BenchError(f"{name} holds other folds than {fold}.")

@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -13,8 +13,8 @@ from numpy.typing import NDArray
 
 from faceland_bench.binary_files import MAX_NUMBERS
 from faceland_bench.errors import BenchError, some
+from faceland_bench.metrics.arrays import Floats, Mask
 
-Task = Literal["landmarks", "recognition"]
 ID_NAMES = (
     "id", "ids", "image_id", "image", "imgpath", "file", "filename", "file_name", "image_name",
     "image_path", "path", "paths", "name", "names",
@@ -42,21 +42,61 @@ def declared(fields: dict[str, Any]) -> Declared:
 
 @dataclass(frozen=True)
 class Predictions:
+    """A model's output, or a file's labels, with one row for each id.
+
+    Attributes
+    ----------
+    ids : polars.Series
+        The id of each row. Several faces of an image are `image#1`, `image#2` and so on.
+    values : array
+        Points, an embedding or a probe's scores for each id; NaN where there is none.
+    gallery_ids : polars.Series or None
+        For a score matrix, the id of each column.
+    images : polars.Series or None
+        The image that each face is in, where the file says so.
+    boxes : array of shape (faces, 4) or None
+        Each face's own box: left, top, right and bottom.
+    scores : array of shape (faces,) or None
+        The detector's confidence in each face.
+    hidden : array of shape (faces, points) or None
+        Which points are labelled although they cannot be seen.
+    seen : sequence of str
+        Marks of what the model was trained on, for the leak check.
+
+    Examples
+    --------
+    >>> import faceland_bench as fb
+    >>> _ = fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
+    >>> predictions = fb.predict("runs/demo-landmarks/mean-shape/fold-1", np.ones((80, 80)))
+    >>> predictions.ids.to_list(), predictions.values.shape
+    (['0'], (1, 5, 2))
+    """
+
     ids: pl.Series
     values: NDArray[Any]
-    """One row an id: points, an embedding or a probe's scores. NaN where there is none."""
     gallery_ids: pl.Series | None = None
-    """Set only for a score matrix."""
-    unordered_faces: bool = False
-    """Whether `image#2` merely means another face of that image, in no agreed order."""
+    images: pl.Series | None = None
+    boxes: Floats | None = None
+    scores: Floats | None = None
+    hidden: Mask | None = None
     seen: Sequence[str] = field(default=(), repr=False)
-    """Marks of what the model behind these rows was trained on."""
 
     def __post_init__(self) -> None:
         if self.values.ndim == 0 or len(self.ids) != len(self.values):
             raise BenchError(f"found {len(self.ids):,} ids for an array of {self.values.shape}.")
-        if len(self.ids) == 0:
+        if len(self.ids) == 0 and self.images is None:  # a detector may well find nothing
             raise BenchError("holds no predictions.")
+
+    def filtered(self, keep: Mask) -> "Predictions":
+        return replace(
+            self,
+            ids=self.ids.filter(keep),
+            values=self.values[keep],
+            images=None if self.images is None else self.images.filter(keep),
+            boxes=None if self.boxes is None else self.boxes[keep],
+            scores=None if self.scores is None else self.scores[keep],
+            hidden=None if self.hidden is None else self.hidden[keep],
+        )
 
     def as_shapes(self) -> "Predictions":
         """The values as (faces, points, 2). A third value a point, such as a score, is dropped."""
@@ -117,20 +157,21 @@ def by_fold(rows: Predictions, folds: pl.Series | None) -> Parts:
     if folds is None:
         return {None: rows}
     numbers = folds.replace_strict({text: fold_number(text) for text in folds.unique()}).to_numpy()
-    return {
-        int(n): replace(rows, ids=rows.ids.filter(numbers == n), values=rows.values[numbers == n])
-        for n in np.unique(numbers)
-    }
+    return {int(number): rows.filtered(numbers == number) for number in np.unique(numbers)}
 
 
-def numbered_faces(images: list[str], values: NDArray[Any]) -> Predictions:
-    """Predictions for formats with several faces an image, which become `image#1`, `image#2`, …"""
-    totals, seen = Counter(images), Counter[str]()
-    ids = []
-    for image in images:
-        seen[image] += 1
-        ids.append(image if totals[image] == 1 else f"{image}#{seen[image]}")
-    return Predictions(text_ids(ids), values, unordered_faces=len(totals) < len(images))
+def face_ids(images: pl.Series) -> pl.Series:
+    """An id for each face: its image's, followed by `#1`, `#2`, … where the image has several."""
+    image = pl.col("id")
+    numbered = pl.format("{}#{}", image, image.cum_count().over(image))
+    choice = pl.when(image.is_duplicated()).then(numbered).otherwise(image)
+    return images.to_frame("id").select(id=choice).to_series()
+
+
+def numbered_faces(images: Sequence[str], values: NDArray[Any]) -> Predictions:
+    """The faces of a format that lists them by image."""
+    names = text_ids(images)
+    return Predictions(face_ids(names), values, images=names)
 
 
 def stack(ids: Sequence[str], items: Sequence[Any]) -> NDArray[np.float64]:

@@ -18,8 +18,8 @@ from numpy.typing import NDArray
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError, some
+from faceland_bench.metrics.arrays import Mask
 
-Mask = NDArray[np.bool_]
 MAX_COLUMNS = 100_000
 _WIDE = 4200  # columns; a little above the longest usual embeddings
 _HEADER_LINES = 30
@@ -59,26 +59,39 @@ class Table:
             raise BenchError(f"{self.path}: the header has the column '{name}' twice.")
         return self.names.index(name)
 
-    def read(self, text: dict[str, int], *numbers: Sequence[int]) -> Cells:
-        """Read columns by position: named text columns, and groups of number columns.
+    def read(
+        self, text: dict[str, int], *numbers: Sequence[int], points: Sequence[int] = ()
+    ) -> Cells:
+        """Read columns by position: named text columns, points, and groups of other numbers.
 
-        A row may leave a whole group empty (NaN), but not a part of one.
+        The points come first among the numbers. A row may leave a whole point or a whole group
+        empty, which gives NaN, but not a part of one.
         """
-        places = [place for group in numbers for place in group]
+        places = [*points, *(place for group in numbers for place in group)]
         read = self._read_by_row if len(self.header) > _WIDE else self._read_by_column
         cells, empty = read(text, places)
         if len(cells.lines) == 0:
             raise BenchError(f"{self.path}: has a header but no rows.")
-        ends = np.cumsum([len(group) for group in numbers], dtype=int)
-        for group, end in zip(numbers, ends, strict=True):
-            counts = np.count_nonzero(empty[:, end - len(group) : end], axis=1)
-            if (partial := np.flatnonzero((counts > 0) & (counts < len(group)))).size:
+        if empty.any():
+            sizes = [2] * (len(points) // 2) + [len(group) for group in numbers if group]
+            counts = np.add.reduceat(empty, np.cumsum(sizes) - sizes, axis=1, dtype=np.intp)
+            broken = np.count_nonzero((counts > 0) & (counts < sizes), axis=1) > 0
+            some_points = empty[:, : len(points)].any(axis=1) & ~empty[:, : len(points)].all(axis=1)
+            broken[some_points] |= self._is_cut_short(
+                cells.lines[some_points], max(points, default=0)
+            )
+            if broken.any():
                 raise BenchError(
-                    f"{self.path}, line {cells.lines[partial[0]]}: {counts[partial[0]]} of "
-                    f"{len(group)} numbers are absent. Is the row cut short? Fill them in, or "
-                    "leave all empty."
+                    f"{self.path}, line {cells.lines[broken][0]}: {empty[broken][0].sum()} of "
+                    f"{len(places)} numbers are absent. Is the row cut short? Fill them in, or "
+                    "leave both cells of an unlabelled point empty."
                 )
         return cells
+
+    def _is_cut_short(self, lines: NDArray[Any], last: int) -> Mask:
+        """Which lines end before the column `last`, as opposed to leaving it empty."""
+        texts, separator = self.body.splitlines() if len(lines) else [], self.separator.encode()
+        return np.array([texts[line - 1].count(separator) < last for line in lines], bool)
 
     def _read_by_column(self, text: dict[str, int], places: list[int]) -> tuple[Cells, Mask]:
         """The cells, and which of the numbers are empty."""

@@ -1,15 +1,19 @@
 """Cutting a crop from an image, and scaling its values."""
 
+import math
+import tempfile
 from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
+from faceland_bench import files
 from faceland_bench.imaging.geometry import transform
 from faceland_bench.metrics.arrays import Floats
 
 Pixels = NDArray[np.float32]
+MOST_IN_MEMORY = 1 << 30
 
 
 def warp(image: NDArray[Any], to_image: Floats, size: int) -> Pixels:
@@ -46,3 +50,13 @@ def stretched(image: NDArray[Any]) -> NDArray[np.uint8]:
     """The image's own range spread over 0 to 255, for display."""
     low, high = float(image.min()), float(image.max())
     return np.round((image - low) * (255 / (high - low or 1))).astype(np.uint8)
+
+
+def allocate(shape: tuple[int, ...], dtype: DTypeLike) -> NDArray[Any]:
+    """Room for crops: in memory, or when that would be large, in a file that vanishes with them."""
+    if math.prod(shape) * np.dtype(dtype).itemsize <= MOST_IN_MEMORY:
+        return np.empty(shape, dtype)
+    folder = files.home() / ".crops"  # the system's own temporary folder is often in memory
+    folder.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryFile(dir=folder) as file:
+        return np.memmap(file, dtype, "w+", shape=shape)

@@ -9,7 +9,7 @@ from typing import Any
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 from PIL import Image
 
 from faceland_bench import files
@@ -25,8 +25,19 @@ def read_image(path: files.PathLike, colour: bool = False) -> NDArray[Any]:
     """(H, W) grey, or (H, W, 3) RGB, in the file's own type and range. EXIF turns are ignored."""
     with located(path):
         image = (
-            _from_npy(Path(path)) if str(path).lower().endswith(".npy") else _decoded(path, colour)
+            _checked(load_npy(Path(path)))
+            if str(path).lower().endswith(".npy")
+            else _decoded(path, colour)
         )
+    return _as_asked(image, colour)
+
+
+def from_array(array: ArrayLike, colour: bool = False) -> NDArray[Any]:
+    """An image that is in memory already, as `read_image` would give it."""
+    return _as_asked(_checked(array), colour)
+
+
+def _as_asked(image: NDArray[Any], colour: bool) -> NDArray[Any]:
     if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
         image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
     if colour:
@@ -34,8 +45,8 @@ def read_image(path: files.PathLike, colour: bool = False) -> NDArray[Any]:
     return image if image.ndim == 2 else cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY)
 
 
-def _from_npy(path: Path) -> NDArray[Any]:
-    image = numeric(load_npy(path), "an image").squeeze()
+def _checked(array: ArrayLike) -> NDArray[Any]:
+    image = numeric(array, "an image").squeeze()
     if image.size == 0 or not (image.ndim == 2 or image.shape[2:] == (3,)):
         raise BenchError(f"expected an image of (height, width), found {image.shape}.")
     return image

@@ -1,7 +1,6 @@
 """Pictures of faces with points on them: tiles, contact sheets and overlays."""
 
 import re
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,10 +11,12 @@ from numpy.typing import NDArray
 
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.crops import stretched, warp
-from faceland_bench.metrics.arrays import Floats
+from faceland_bench.imaging.faces import Faces
+from faceland_bench.metrics.arrays import Floats, complete
 
 Picture = NDArray[np.uint8]
 TILE = 180
+OVERLAY = ".overlay.png"
 BLUE, ORANGE = (40, 140, 255), (255, 140, 0)
 _SUBPIXEL = 4
 
@@ -37,9 +38,10 @@ def tile(
     image = decoding.read_image(path)
     box = geometry.frame(image)
     centre, half = (box[:2] + box[2:]) / 2, max(image.shape) / 2
-    if truth is not None and np.isfinite(truth).all() and np.ptp(truth, axis=0).any():
-        centre = truth.mean(axis=0)
-        half = np.ptp(truth, axis=0).max() * (1.4 if len(truth) <= 5 else 0.75)
+    known = np.empty((0, 2)) if truth is None else truth[complete(truth)]
+    if len(known) and np.ptp(known, axis=0).any():
+        centre = known.mean(axis=0)
+        half = np.ptp(known, axis=0).max() * (1.4 if len(known) <= 5 else 0.75)
     to_image = geometry.box_maps(np.r_[centre - half, centre + half], TILE)
     picture = _canvas(warp(image, to_image, TILE))
     for points, colour in ((truth, BLUE), (predicted, ORANGE)):
@@ -69,13 +71,11 @@ def sheet(tiles: Sequence[Picture], columns: int = 6) -> Picture:
     return np.vstack([np.hstack(padded[i : i + columns]) for i in range(0, len(padded), columns)])
 
 
-def write_overlays(folder: Path, paths: Sequence[Path], ids: Sequence[str], shapes: Floats) -> None:
+def write_overlays(folder: Path, faces: Faces, ids: Sequence[str], shapes: Floats) -> None:
     """One `<id>.overlay.png` an image, with all its faces. A ring is twice the expected error."""
-    faces = defaultdict(list)
-    for path, name, points in zip(paths, ids, shapes, strict=True):
-        faces[path, name].append(points)
-    for (path, name), found in faces.items():
-        picture = _canvas(decoding.read_image(path))
+    for indices in faces.read.by_image():
+        name, found = ids[indices[0]], shapes[indices]
+        picture = _canvas(faces.image(indices[0]))
         for points in (points for points in found if (np.abs(points) < 1e5).all()):
             _mark(picture, points, ORANGE, max(1.2, np.ptp(points[:, :2], axis=0).max() / 40))
             for x, y, error in points if points.shape[1] == 3 else ():
@@ -88,4 +88,4 @@ def write_overlays(folder: Path, paths: Sequence[Path], ids: Sequence[str], shap
 def overlay_name(image_id: str) -> str:
     """A relative path that stays inside its folder, whatever the id holds."""
     parts = [re.sub(r"^\.+$|:", "_", part) for part in re.split(r"[\\/]+", image_id) if part]
-    return f"{'/'.join(parts)}.overlay.png"
+    return f"{'/'.join(parts)}{OVERLAY}"

@@ -1,71 +1,139 @@
-"""What an entrant is handed. At test time: shuffled images and boxes, with no ids or paths."""
+"""Faces and their pixels: the one path from an image to a crop, for entrants and users' loops."""
 
-from collections.abc import Callable
+import os
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from faceland_bench import threads
-from faceland_bench.imaging import geometry
+from faceland_bench import files, threads
+from faceland_bench.errors import BenchError
+from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.alignment import alignment_maps
-from faceland_bench.imaging.crops import Pixels, standardised, warp
-from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.imaging.crops import Pixels, allocate, standardised, warp
+from faceland_bench.metrics.arrays import Floats, Ints, Mask
 
-Reader = Callable[[int, bool], NDArray[Any]]
+ImageSource = files.PathLike | NDArray[Any]
+Prepare = Callable[[Pixels, NDArray[Any]], NDArray[Any]]
+
+
+class Reader:
+    """Gives each face's image. `numbers` say which of the `sources` each face is in."""
+
+    def __init__(self, sources: Sequence[ImageSource], numbers: Ints) -> None:
+        self._sources, self._numbers = sources, numbers
+        self._last: tuple[tuple[int, bool], NDArray[Any]] | None = None
+
+    def take(self, rows: Ints) -> "Reader":
+        return Reader(self._sources, self._numbers[rows])
+
+    def by_image(self) -> list[Ints]:
+        """The faces, grouped by the image that they are in."""
+        order = np.argsort(self._numbers, kind="stable")
+        return (
+            np.split(order, np.flatnonzero(np.diff(self._numbers[order])) + 1) if len(order) else []
+        )
+
+    def __call__(self, index: int, colour: bool) -> NDArray[Any]:
+        """The last image is kept, so that its faces can be asked for in turn."""
+        key, last = (int(self._numbers[index]), colour), self._last
+        if last is None or last[0] != key:
+            last = self._last = key, self.decode(index, colour)
+        return last[1].copy()
+
+    def decode(self, index: int, colour: bool) -> NDArray[Any]:
+        source = self._sources[self._numbers[index]]
+        if not isinstance(source, str | os.PathLike):
+            return decoding.from_array(source, colour)
+        if not source:
+            raise BenchError(
+                "an image has no path in the manifest. Scoring needs none, but this does: import "
+                "a copy that holds the images."
+            )
+        return decoding.read_image(source, colour)
 
 
 @dataclass(frozen=True, eq=False)
 class Faces:
+    """Faces to predict for. They carry no ids, paths or labels.
+
+    Attributes
+    ----------
+    boxes : array of shape (faces, 4)
+        The region to crop: left, top, right and bottom. NaN stands for the whole image.
+    in_gallery : array of shape (faces,)
+        Recognition: which images are of the gallery's domain.
+    anchors : array of shape (faces, 5 or 2, 2) or None
+        Recognition: the points to align by, or None for images that are aligned already.
+
+    Examples
+    --------
+    >>> frame = np.arange(600.0).reshape(20, 30)
+    >>> faces = Faces.of([frame], boxes=[[0, 0, 10, 10], [15, 5, 25, 15]], images=[0, 0])
+    >>> crops, to_image = faces.crops(8)
+    >>> crops.shape, to_image.shape
+    ((2, 8, 8), (2, 2, 3))
+    """
+
     read: Reader = field(repr=False)
     boxes: Floats
-    """(N, 4): left, top, right, bottom. NaN stands for the whole image."""
-    in_gallery: NDArray[np.bool_]
-    """Recognition: which images are of the gallery's domain."""
+    in_gallery: Mask
     anchors: Floats | None
-    """Recognition: (N, 5 or 2, 2) points to align by, or None for aligned images."""
+
+    @staticmethod
+    def of(
+        sources: Sequence[ImageSource],
+        boxes: ArrayLike | None = None,
+        images: ArrayLike | None = None,
+    ) -> "Faces":
+        """Faces in paths or arrays. `images` says which source each box is in, if not one each."""
+        numbers = np.arange(len(sources)) if images is None else np.asarray(images, np.intp)
+        regions = np.full((len(numbers), 4), np.nan) if boxes is None else np.array(boxes, float)
+        if regions.shape != (len(numbers), 4):
+            raise BenchError(f"expected boxes of {(len(numbers), 4)}, found {regions.shape}.")
+        return Faces(Reader(sources, numbers), regions, np.zeros(len(numbers), bool), None)
 
     def __len__(self) -> int:
         return len(self.boxes)
 
     def image(self, index: int, colour: bool = False) -> NDArray[Any]:
-        """The whole image at its native depth."""
+        """A face's whole image, at its native depth."""
         return self.read(index, colour)
 
     def take(self, rows: Ints) -> Self:
+        """The faces with these numbers."""
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}
-        read = self.read
-        return replace(self, read=lambda index, colour: read(rows[index], colour), **arrays)
+        return replace(self, read=self.read.take(rows), **arrays)
 
     def batches(self, size: int) -> list[Self]:
-        return [
-            self.take(np.arange(i, min(i + size, len(self)))) for i in range(0, len(self), size)
-        ]
+        """Consecutive parts of at most `size` faces."""
+        starts = range(0, len(self), size)
+        return [self.take(np.arange(start, min(start + size, len(self)))) for start in starts]
 
     def crops(
         self,
         size: int,
         maps: Floats | None = None,
-        prepare: Callable[[Pixels, NDArray[Any]], NDArray[Any]] | None = None,
+        prepare: Prepare | None = None,
         dtype: DTypeLike = np.float32,
         colour: bool = False,
     ) -> tuple[NDArray[Any], Floats]:
-        """(N, size, size) crops of the boxes, or through `maps`, with their maps to the images.
+        """(faces, size, size) crops of the boxes, or through `maps`, with their maps to the images.
 
-        Each is standardised, unless `prepare(crop, image)` is given.
+        Each is standardised, unless `prepare(crop, image)` is given. An image is decoded once for
+        all its faces. Past 1 GiB, the crops are kept in a temporary file.
         """
         used = geometry.box_maps(self.boxes, size) if maps is None else maps.copy()
-        crops = np.empty((len(self), size, size, *[3] * colour), dtype)
+        crops = allocate((len(self), size, size, 3) if colour else (len(self), size, size), dtype)
 
-        def fill(index: int) -> None:
-            image = self.read(index, colour)
-            if not np.isfinite(used[index]).all():
-                used[index] = geometry.box_maps(geometry.frame(image), size)
-            crop = warp(image, used[index], size)
-            crops[index] = prepare(crop, image) if prepare else standardised(crop)
+        def fill(indices: Ints) -> None:
+            image = self.read.decode(indices[0], colour)
+            for index in indices:
+                crops[index], used[index] = cut(image, used[index], size, prepare)
 
-        list(threads.mapped(fill, range(len(self))))
+        list(threads.mapped(fill, self.read.by_image()))
         return crops, used
 
     def squared(self) -> Self:
@@ -80,5 +148,15 @@ class Faces:
         return low + shape * (high - low)
 
     def aligned(self, template: str, size: int) -> Floats | None:
-        """Maps for `crops` that align by the anchors, if there are any."""
+        """Maps for `crops` that align the faces by their anchors, if there are any."""
         return None if self.anchors is None else alignment_maps(self.anchors, template, size)
+
+
+def cut(
+    image: NDArray[Any], to_image: Floats, size: int, prepare: Prepare | None
+) -> tuple[NDArray[Any], Floats]:
+    """One crop and its map. A map that is not finite stands for the whole image."""
+    if not np.isfinite(to_image).all():
+        to_image = geometry.box_maps(geometry.frame(image), size)
+    crop = warp(image, to_image, size)
+    return prepare(crop, image) if prepare else standardised(crop), to_image

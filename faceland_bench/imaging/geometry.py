@@ -14,7 +14,7 @@ from faceland_bench.metrics.arrays import Floats
 
 def around(points: Floats, margin: float) -> Floats:
     """The points' bounds, with `margin` of the width and height added on each side."""
-    low, high = points.min(axis=-2), points.max(axis=-2)
+    low, high = np.fmin.reduce(points, axis=-2), np.fmax.reduce(points, axis=-2)
     return np.concatenate([low - margin * (high - low), high + margin * (high - low)], axis=-1)
 
 
@@ -41,10 +41,45 @@ def mirrored(to_image: Floats, size: int) -> Floats:
 
 
 def transform(maps: Floats, points: Floats) -> Floats:
-    """Apply (…, 2, 3) maps to (…, L, 2) points."""
+    """Move points by affine maps, such as from crops into their images.
+
+    Parameters
+    ----------
+    maps : array of shape (..., 2, 3)
+        One map, or one for each face.
+    points : array of shape (..., points, 2)
+        The (x, y) of each point.
+
+    Returns
+    -------
+    array of shape (..., points, 2)
+        The moved points.
+
+    Examples
+    --------
+    >>> transform(np.array([[2, 0, 10], [0, 2, 20]]), np.array([[1, 1]])).tolist()
+    [[12, 22]]
+    """
     return points @ np.swapaxes(maps[..., :2], -1, -2) + maps[..., None, :, 2]
 
 
 def inverse(maps: Floats) -> Floats:
+    """The affine maps that undo these, such as from images into their crops.
+
+    Parameters
+    ----------
+    maps : array of shape (..., 2, 3)
+        One map, or one for each face.
+
+    Returns
+    -------
+    array of shape (..., 2, 3)
+        The inverse maps.
+
+    Examples
+    --------
+    >>> inverse(np.array([[2, 0, 10], [0, 2, 20]])).tolist()
+    [[0.5, 0.0, -5.0], [0.0, 0.5, -10.0]]
+    """
     linear = np.linalg.inv(maps[..., :2])
     return np.concatenate([linear, -linear @ maps[..., 2:]], axis=-1)

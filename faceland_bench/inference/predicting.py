@@ -4,100 +4,20 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import polars as pl
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from faceland_bench import files, seeding
-from faceland_bench.datasets.manifest import with_numbers
+from faceland_bench import files, seeding, tasks
+from faceland_bench.datasets.new_images import Images, NewImages
 from faceland_bench.entrants import models
-from faceland_bench.entrants.interface import Entrant
 from faceland_bench.errors import BenchError
-from faceland_bench.formats.array_files import write_npz
-from faceland_bench.formats.csv_files import with_declarations
-from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Predictions, Submission, numbered_faces
-from faceland_bench.formats.tables import write_csv
-from faceland_bench.imaging import drawing
 from faceland_bench.imaging.faces import Faces
-from faceland_bench.imaging.geometry import around, have_area
-from faceland_bench.inference.new_images import NewImages
 from faceland_bench.metrics.arrays import numeric
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 
-_REFITS = 2
 _PREDICTIONS, _OVERLAYS = "predictions", "an overlay"
-
-
-def _output(entrant: Entrant, faces: Faces) -> NDArray[Any]:
-    return numeric(entrant.predict(faces), "the model's output")
-
-
-def _points(entrant: Entrant, crop: models.Crop | None, given: NewImages) -> NDArray[Any]:
-    """A detector's box is only a start: the model's own is drawn round the points, in turn."""
-    boxes = given.landmark_boxes(crop)
-    output = _output(entrant, given.faces(boxes))
-    if given.detected is not None and crop and crop.margin is not None:
-        for _ in range(_REFITS):
-            redrawn = around(output[..., :2], crop.margin)
-            boxes = np.where(have_area(redrawn)[:, None], redrawn, boxes)
-            output = _output(entrant, given.faces(boxes))
-    return output.round(4)
-
-
-def _embeddings(entrant: Entrant, card: models.ModelCard, given: NewImages) -> NDArray[Any]:
-    faces, usable = given.aligned(card)
-    found = _output(entrant, faces)
-    values = np.full((len(given.ids), found.shape[1]), np.nan, np.float32)
-    values[usable] = found
-    return values
-
-
-def predict(
-    model: files.PathLike,
-    source: files.PathLike,
-    output: files.PathLike | None = None,
-    *,
-    boxes: files.PathLike | None = None,
-    overlay: files.PathLike | None = None,
-    device: str = "auto",
-    entrant: str | None = None,
-    overwrite: bool = False,
-) -> Predictions:
-    """Points or embeddings with their ids. Several faces of an image become `id#1`, `id#2`, …
-
-    Points are saved as `.json`, or as `.csv` with any expected errors; embeddings as `.npz`.
-    """
-    guard = _guard_for(model, overwrite)
-    with guard.reading():
-        loaded, card = models.load(model, device, entrant)
-        given = NewImages(source, boxes)
-    guard.inputs.update(given.paths)
-    landmarks, kind = loaded.task == "landmarks", Path(output or "").suffix.lower()
-    allowed = (".json", ".csv") if landmarks else (".npz", ".json")
-    if output is not None and kind not in allowed:
-        raise BenchError(f"{output}: name the output {' or '.join(allowed)}.")
-    if overlay is not None and not landmarks:
-        raise BenchError("--overlay is for landmark models.")
-    if output is not None:
-        guard.check([output], _PREDICTIONS)
-    if overlay is not None:
-        guard.check((Path(overlay, drawing.overlay_name(name)) for name in given.ids), _OVERLAYS)
-    values = _points(loaded, card.crop, given) if landmarks else _embeddings(loaded, card, given)
-    result = numbered_faces(given.ids, values)
-    if card.seen:
-        known = leaks.recognised(given.manifest, card.seen)[given.rows]
-        result = replace(
-            result, seen=sorted({*card.seen, *leaks.id_marks(result.ids.filter(known))})
-        )
-    if output is not None:
-        with guard.file(output, _PREDICTIONS) as scratch:
-            _write(scratch, kind, result, card)
-    if overlay is not None:
-        with guard.folder(overlay, _OVERLAYS) as scratch:
-            drawing.write_overlays(scratch, given.paths, given.ids, values)
-    return result
+_CALIBRATION_IMAGES = 128
 
 
 def _guard_for(model: files.PathLike, overwrite: bool) -> Guard:
@@ -106,20 +26,91 @@ def _guard_for(model: files.PathLike, overwrite: bool) -> Guard:
     return guard
 
 
-def _write(path: Path, kind: str, rows: Predictions, card: models.ModelCard) -> None:
-    scheme = card.crop.scheme if card.crop else None
-    about = Declared(card.entrant, card.sources, card.fold, scheme=scheme, seen=list(rows.seen))
-    if kind == ".csv":
-        table = with_numbers(rows.ids.to_frame(), rows.values[..., :2], None)
-        errors = rows.values[..., 2].T if rows.values.shape[2] == 3 else ()
-        table = table.with_columns(pl.Series(f"error{i}", e) for i, e in enumerate(errors))
-        write_csv(path, with_declarations(table, about))
-    elif kind == ".json":
-        write_json(
-            path, Submission({None: rows.as_shapes() if rows.values.ndim == 3 else rows}, about)
-        )
-    else:
-        write_npz(path, Submission({None: rows}, about))
+def _with_marks(rows: Predictions, given: NewImages, card: models.ModelCard) -> Predictions:
+    """Add what the model has seen, and which of these very faces are among that."""
+    if not card.seen:
+        return rows
+    known = leaks.recognised(given.manifest, card.seen)[given.rows]
+    return replace(rows, seen=sorted({*card.seen, *leaks.id_marks(rows.ids.filter(known))}))
+
+
+def predict(
+    model: files.PathLike,
+    source: Images,
+    output: files.PathLike | None = None,
+    *,
+    boxes: files.PathLike | ArrayLike | None = None,
+    overlay: files.PathLike | None = None,
+    device: str = "auto",
+    entrant: str | None = None,
+    overwrite: bool = False,
+) -> Predictions:
+    """Apply a trained model to new images.
+
+    Parameters
+    ----------
+    model : path
+        A model's folder, such as `runs/puj-landmarks/dan/fold-1`.
+    source : path, array, list or dict
+        A manifest, an imported dataset's name, an image or a folder of face crops. Or images in
+        memory: one array, a list of them, or a dict from id to array.
+    output : path, optional
+        `.json` or `.csv` for points, and `.npz` or `.json` for embeddings.
+    boxes : path or array of shape (faces, 4), optional
+        A face detector's boxes: a CSV file, or an array with a box for each image, or with any
+        number of boxes for one image.
+    overlay : path, optional
+        A folder for copies of the images with the points drawn on them.
+    device : str
+        "cpu", "cuda" or "cuda:N"; by default a GPU if there is one.
+    entrant : str, optional
+        `module:Class` of your own entrant, which allows its code to load.
+    overwrite : bool
+        Replace another kind of output of fbench.
+
+    Returns
+    -------
+    Predictions
+        Its `values` are the points, with each one's expected error if the model gives it, or the
+        embeddings. Several faces of an image become `id#1`, `id#2` and so on.
+
+    Examples
+    --------
+    >>> import faceland_bench as fb
+    >>> _ = fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
+    >>> frame, found = np.ones((120, 160)), [[10, 20, 60, 80], [90, 20, 140, 80]]
+    >>> predict("runs/demo-landmarks/mean-shape/fold-1", frame, boxes=found).ids.to_list()
+    ['0#1', '0#2']
+    """
+    guard = _guard_for(model, overwrite)
+    with guard.reading():
+        loaded, card = models.load(model, device, entrant)
+        given = NewImages(source, boxes)
+    guard.inputs.update(filter(None, given.manifest.path_texts))
+    io = tasks.get(loaded.task).model_io()
+    if output is not None:
+        if Path(output).suffix.lower() not in io.formats:
+            raise BenchError(f"{output}: name the output {' or '.join(io.formats)}.")
+        guard.check([output], _PREDICTIONS)
+    if overlay is not None:
+        guard.check([Path(overlay, name) for name in io.overlay_names(given)], _OVERLAYS)
+
+    def run_model(faces: Faces) -> NDArray[Any]:
+        return numeric(loaded.predict(faces), "the model's output")
+
+    values = io.predict_new(run_model, given, card)
+    rows = _with_marks(
+        replace(numbered_faces(given.ids, values), boxes=given.detected), given, card
+    )
+    if output is not None:
+        scheme = card.crop.scheme if card.crop else None
+        about = Declared(card.entrant, card.sources, card.fold, scheme=scheme, seen=list(rows.seen))
+        with guard.file(output, _PREDICTIONS) as scratch:
+            io.write(scratch, Submission({None: rows}, about))
+    if overlay is not None:
+        with guard.folder(overlay, _OVERLAYS) as scratch:
+            io.draw(scratch, given, values)
+    return rows
 
 
 def export_model(
@@ -130,17 +121,42 @@ def export_model(
     entrant: str | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write ONNX. `int8` names images like the model's own; up to 128 calibrate it."""
+    """Write a trained network as ONNX, and check it against torch.
+
+    Parameters
+    ----------
+    model : path
+        A model's folder.
+    output : path
+        The `.onnx` file.
+    int8 : path, optional
+        Quantise the convolutions, calibrating on up to 128 images of this manifest or folder.
+    entrant : str, optional
+        `module:Class` of your own entrant, which allows its code to load.
+    overwrite : bool
+        Replace the export of another model.
+
+    Returns
+    -------
+    pathlib.Path
+        The file.
+
+    Examples
+    --------
+    >>> import faceland_bench as fb
+    >>> model = fb.pretrain("demo-pretrain", "model", preset="smoke", settings={"steps": 1})
+    >>> export_model(model, "model.onnx").name
+    'model.onnx'
+    """
     guard, faces = _guard_for(model, overwrite), None
     with guard.reading():
         loaded, card = models.load(model, "cpu", entrant)
         given = None if int8 is None else NewImages(int8)
     if given is not None:
-        landmarks = loaded.task == "landmarks"
-        faces = (
-            given.faces(given.landmark_boxes(card.crop)) if landmarks else given.aligned(card)[0]
-        )
-        faces = faces.take(seeding.evenly(len(faces), 128))
+        io = tasks.get(loaded.task).model_io()
+        faces = io.new_faces(given, card)
+        usable = io.usable(faces)
+        faces = faces.take(usable[seeding.evenly(len(usable), _CALIBRATION_IMAGES)])
     identity = files.short_hash([str([card.fingerprint, card.code, int8 is None]).encode()])
     origin = f"another exported model ({identity})"
     guard.check([output], origin)

@@ -9,6 +9,7 @@ from faceland_bench.errors import BenchError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Mask = NDArray[np.bool_]
 
 
 def plain(values: Any) -> NDArray[Any]:

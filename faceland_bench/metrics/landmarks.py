@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats, numeric
+from faceland_bench.metrics.arrays import Floats, Mask, numeric
 
 STATISTICS = ("nme", "std", "median", "mad", "mean_ad", "max", "auc", "fr")
 _CHUNK = 1 << 15  # points at a time, so that the scratch arrays stay in cache
@@ -59,15 +59,56 @@ def _mark_missing(errors: Floats, truth: NDArray[Any]) -> Floats:
     if not np.isfinite(errors.max()):
         bad = ~np.isfinite(errors.reshape(len(errors), -1)).all(axis=1)
         if not np.isfinite(truth[bad]).all():
-            raise BenchError("the truth holds a coordinate that is not a finite number.")
+            raise BenchError(
+                "the truth holds a coordinate that is not a finite number. "
+                "Leave unlabelled points out with a mask."
+            )
         errors[bad] = np.nan
     return errors
 
 
+def _checked_mask(mask: ArrayLike, truth: NDArray[Any]) -> Mask:
+    scored = numeric(mask, "the mask") != 0
+    if scored.shape != truth.shape[:2]:
+        raise BenchError(f"expected a mask of {truth.shape[:2]}, found {scored.shape}.")
+    if (empty := np.flatnonzero(~scored.any(axis=1))).size:
+        raise BenchError(f"the mask leaves no point of face {empty[0]}. Leave that face out.")
+    return scored
+
+
 @np.errstate(over="ignore", invalid="ignore")
-def normalised_errors(truth: ArrayLike, predicted: ArrayLike, normaliser: ArrayLike) -> Floats:
-    """Each face's mean point distance over its normaliser: (N,L,2), (N,L,2), (N,) -> (N,)."""
+def normalised_errors(
+    truth: ArrayLike, predicted: ArrayLike, normaliser: ArrayLike, mask: ArrayLike | None = None
+) -> Floats:
+    """Each face's mean point distance, divided by its normaliser.
+
+    Parameters
+    ----------
+    truth, predicted : array of shape (faces, points, 2)
+        The (x, y) of each point, in pixels.
+    normaliser : array of shape (faces,)
+        Each face's size in pixels, such as the distance between its eyes.
+    mask : array of shape (faces, points), optional
+        True for the points to score. The others are left out of their face's mean, and may be NaN.
+
+    Returns
+    -------
+    array of shape (faces,)
+        The errors as fractions. A face is NaN if the prediction of a scored point is not finite.
+
+    Examples
+    --------
+    >>> truth, predicted = [[[0, 0], [10, 0]]], [[[3, 4], [10, 1]]]
+    >>> normalised_errors(truth, predicted, [10]).tolist()
+    [0.3]
+    >>> normalised_errors(truth, predicted, [10], mask=[[False, True]]).tolist()
+    [0.1]
+    """
     true, guess, scale = _validated(truth, predicted, normaliser)
+    if mask is not None:
+        scored = _checked_mask(mask, true)
+        each = point_errors(true, guess, scale, scored)
+        return np.asarray(each.sum(axis=1, where=scored) / scored.sum(axis=1))
     errors = np.empty(len(true))
     ones = np.ones(true.shape[1])
     for rows, distances in _distances(true, guess):
@@ -78,9 +119,35 @@ def normalised_errors(truth: ArrayLike, predicted: ArrayLike, normaliser: ArrayL
 
 
 @np.errstate(over="ignore", invalid="ignore")
-def point_errors(truth: ArrayLike, predicted: ArrayLike, normaliser: ArrayLike) -> Floats:
-    """Each point's distance over its face's normaliser, as (N, L)."""
+def point_errors(
+    truth: ArrayLike, predicted: ArrayLike, normaliser: ArrayLike, mask: ArrayLike | None = None
+) -> Floats:
+    """Each point's distance, divided by its face's normaliser.
+
+    Parameters
+    ----------
+    truth, predicted : array of shape (faces, points, 2)
+        The (x, y) of each point, in pixels.
+    normaliser : array of shape (faces,)
+        Each face's size in pixels.
+    mask : array of shape (faces, points), optional
+        True for the points to score.
+
+    Returns
+    -------
+    array of shape (faces, points)
+        The errors as fractions. They are NaN outside the mask, and for all of a missing face.
+
+    Examples
+    --------
+    >>> point_errors([[[0, 0], [10, 0]]], [[[3, 4], [10, 1]]], [10]).tolist()
+    [[0.5, 0.1]]
+    """
     true, guess, scale = _validated(truth, predicted, normaliser)
+    if mask is not None:
+        scored = _checked_mask(mask, true)
+        true, guess = (np.where(scored[..., None], side, 0) for side in (true, guess))
+        return np.where(scored, point_errors(true, guess, scale), np.nan)
     errors = np.empty(true.shape[:2])
     for rows, distances in _distances(true, guess):
         np.divide(distances, scale[rows, None], out=errors[rows])
@@ -107,23 +174,99 @@ def failures(errors: ArrayLike, threshold: float = 0.10) -> NDArray[np.bool_]:
 
 
 def auc(errors: ArrayLike, threshold: float = 0.10) -> float:
-    """The exact area under the CED up to `threshold`, scaled so that a perfect model has 1."""
+    """The exact area under the cumulative error distribution, up to a threshold.
+
+    Parameters
+    ----------
+    errors : array of shape (faces,)
+        Normalised errors as fractions, with NaN for a missed face.
+    threshold : float
+        The largest error that is no failure, as a fraction.
+
+    Returns
+    -------
+    float
+        From 0, if every face fails, to 1 for a perfect model.
+
+    Examples
+    --------
+    >>> auc([0.05, np.nan])
+    0.25
+    """
     return float(areas(errors, threshold).mean())
 
 
 def failure_rate(errors: ArrayLike, threshold: float = 0.10) -> float:
+    """The share of faces that are missed, or whose error is over a threshold.
+
+    Parameters
+    ----------
+    errors : array of shape (faces,)
+        Normalised errors as fractions, with NaN for a missed face.
+    threshold : float
+        The largest error that is no failure, as a fraction.
+
+    Returns
+    -------
+    float
+        A fraction of all the faces.
+
+    Examples
+    --------
+    >>> failure_rate([0.05, 0.10, 0.11, np.nan])
+    0.5
+    """
     return float(failures(errors, threshold).mean())
 
 
 def ced(errors: ArrayLike) -> tuple[Floats, Floats]:
-    """The exact CED: each distinct error, and the share of all faces at or below it."""
+    """The cumulative error distribution, exactly.
+
+    Parameters
+    ----------
+    errors : array of shape (faces,)
+        Normalised errors as fractions, with NaN for a missed face.
+
+    Returns
+    -------
+    steps : array
+        Each distinct error, in rising order.
+    shares : array
+        The share of all faces, missed ones included, at or below each step.
+
+    Examples
+    --------
+    >>> steps, shares = ced([0.02, 0.04, 0.02, np.nan])
+    >>> steps.tolist(), shares.tolist()
+    ([0.02, 0.04], [0.5, 0.75])
+    """
     values = _errors(errors)
     steps, counts = np.unique(values[np.isfinite(values)], return_counts=True)
     return steps, np.cumsum(counts) / len(values)
 
 
 def error_statistics(errors: ArrayLike, threshold: float = 0.10) -> dict[str, float]:
-    """Every key of STATISTICS. All but `auc` and `fr` are NaN if no face was detected."""
+    """The usual summaries of landmark errors.
+
+    Parameters
+    ----------
+    errors : array of shape (faces,)
+        Normalised errors as fractions, with NaN for a missed face.
+    threshold : float
+        The largest error that is no failure, as a fraction.
+
+    Returns
+    -------
+    dict
+        `nme`, `std`, `median`, `mad`, `mean_ad`, `max`, `auc` and `fr`, as fractions. All but the
+        last two leave missed faces out, and are NaN if every face is missed.
+
+    Examples
+    --------
+    >>> figures = error_statistics([0.02, 0.06, np.nan, np.nan])
+    >>> figures["nme"], figures["fr"]
+    (0.04, 0.5)
+    """
     values = _errors(errors, threshold)
     found = values[np.isfinite(values)]
     table = dict.fromkeys(STATISTICS, float("nan"))

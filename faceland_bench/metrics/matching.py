@@ -29,7 +29,28 @@ def cmc(ranks: Ints, length: int) -> Floats:
 
 
 class Match:
-    """All figures of one experiment, as fractions, each computed when first asked for."""
+    """The identification and verification figures of one experiment, as fractions.
+
+    `match`, `match_scores` and `match_lists` make one. A tie counts against the probe. A probe with
+    no mate in the gallery is left out of the ranks, and remains an impostor.
+
+    Attributes
+    ----------
+    ranks : array of shape (probes,)
+        Each probe's rank from 1; 0 if it has no mate, and -1 if it failed.
+    eer : float
+        The equal error rate.
+    roc_auc : float
+        The area under the ROC.
+    roc : Roc
+        `roc.curve()` gives the FAR and the VR at each of its corners.
+
+    Examples
+    --------
+    >>> found = match_scores([[0.9, 0.1], [0.6, 0.4]], ["a", "b"], ["a", "b"])
+    >>> found.ranks.tolist(), found.cmc(2).tolist(), found.vr_at_far(0.5)
+    ([1, 2], [0.5, 1.0], 1.0)
+    """
 
     def __init__(self, trials: Trials, fast: FastMatch | None = None) -> None:
         self.trials = trials
@@ -45,6 +66,7 @@ class Match:
         return self.trials.ranks()
 
     def cmc(self, length: int = 20) -> Floats:
+        """The identification rates at ranks 1 to `length`."""
         if length < 1:
             raise BenchError(f"ranks count from 1, found {length}.")
         if self.ranks.size == 0:
@@ -52,6 +74,7 @@ class Match:
         return cmc(self.ranks, length)
 
     def rank(self, k: int = 1) -> float:
+        """The share of probes whose own subject is among the best `k`."""
         if k == 1 and self._fast and (rate := self._fast.rank1()) is not None:
             return rate
         return float(self.cmc(k)[-1])
@@ -85,7 +108,27 @@ def _may_be_one_set(gallery: Ints, probes: Ints) -> bool:
 def match(
     gallery: ArrayLike, gallery_subjects: ArrayLike, probes: ArrayLike, probe_subjects: ArrayLike
 ) -> Match:
-    """Match embeddings by cosine similarity. An image is never matched with itself."""
+    """Match embeddings by cosine similarity. An image is never matched with itself.
+
+    The arrays are kept and not copied, so do not change them while you use the result.
+
+    Parameters
+    ----------
+    gallery, probes : array of shape (images, dimensions)
+        The embeddings. One that is NaN, infinite or all zero counts as a failure.
+    gallery_subjects, probe_subjects : array
+        Whose image each is, as numbers or texts.
+
+    Returns
+    -------
+    Match
+        Its figures are computed when they are first asked for.
+
+    Examples
+    --------
+    >>> match([[1, 0], [0, 1]], ["a", "b"], [[2, 1], [3, 1]], ["a", "b"]).rank(1)
+    0.5
+    """
     cosine, subjects = Cosine(gallery, probes), shared_codes(gallery_subjects, probe_subjects)
     if _may_be_one_set(*subjects) and np.array_equal(cosine.gallery, cosine.probes, equal_nan=True):
         return Match(MatrixTrials(cosine, *subjects, same_images=True))
@@ -99,9 +142,28 @@ def match_scores(
     probe_subjects: ArrayLike,
     distances: bool = False,
 ) -> Match:
-    """Match from a probes × gallery matrix of similarities, or of distances.
+    """Match from a matrix of scores.
 
     A symmetric matrix of one set of images against itself is taken without its diagonal.
+
+    Parameters
+    ----------
+    scores : array of shape (probes, gallery images)
+        The score of every pair.
+    gallery_subjects, probe_subjects : array
+        Whose image each is, as numbers or texts.
+    distances : bool
+        Lower scores mean more alike.
+
+    Returns
+    -------
+    Match
+        Its figures are computed when they are first asked for.
+
+    Examples
+    --------
+    >>> match_scores([[0.9, 0.1], [0.2, 0.8]], ["a", "b"], ["a", "b"]).eer
+    0.0
     """
     matrix, subjects = (
         ScoreMatrix(scores, distances),
@@ -112,6 +174,24 @@ def match_scores(
 
 
 def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = False) -> Match:
-    """Verification from plain lists of scores, every pair counting as independent."""
+    """Measure verification from two lists of scores. They give no ranks.
+
+    Parameters
+    ----------
+    genuine, impostors : array
+        The scores of the pairs of one subject, and of two.
+    distances : bool
+        Lower scores mean more alike.
+
+    Returns
+    -------
+    Match
+        Its figures are computed when they are first asked for.
+
+    Examples
+    --------
+    >>> match_lists([0.9, 0.4], [0.5, 0.1]).roc_auc
+    0.75
+    """
     sides = (numeric(s, "scores").ravel().astype(np.float64) for s in (genuine, impostors))
     return Match(SeparateTrials(*(-side if distances else side for side in sides)))

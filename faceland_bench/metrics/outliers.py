@@ -16,9 +16,25 @@ def covariances(annotations: Floats) -> Floats:
 
 
 def mahalanobis(annotations: ArrayLike, predicted: ArrayLike) -> Floats:
-    """Squared distances of one face's points to their clouds: (A, L, 2), (L, 2) -> (L,).
+    """Squared Mahalanobis distances of one face's points from the clouds of annotators' points.
 
-    A degenerate cloud gives NaN. A missing prediction is infinitely far from any other cloud.
+    Parameters
+    ----------
+    annotations : array of shape (annotators, points, 2)
+        The labels of three or more annotators.
+    predicted : array of shape (points, 2)
+        The model's points.
+
+    Returns
+    -------
+    array of shape (points,)
+        NaN where a cloud is a line or a dot. A missed face is infinitely far from any other cloud.
+
+    Examples
+    --------
+    >>> cloud = [[[-1, 0]], [[1, 0]], [[0, -1]], [[0, 1]]]
+    >>> mahalanobis(cloud, [[2, 0]]).round(6).tolist()
+    [6.0]
     """
     clouds = numeric(annotations, "annotations").astype(np.float64)
     points = numeric(predicted, "predictions").astype(np.float64)
@@ -38,11 +54,45 @@ def mahalanobis(annotations: ArrayLike, predicted: ArrayLike) -> Floats:
 
 
 def chi2_cut(confidence: float) -> float:
-    """The quantile of chi-squared with two degrees of freedom."""
+    """The cut for `mahalanobis` when a cloud's true spread is taken as known.
+
+    Parameters
+    ----------
+    confidence : float
+        The share of good points that should lie inside, such as 0.95.
+
+    Returns
+    -------
+    float
+        The quantile of chi-squared with two degrees of freedom.
+
+    Examples
+    --------
+    >>> round(chi2_cut(0.95), 2)
+    5.99
+    """
     return float(-2 * np.log1p(-confidence))
 
 
 def hotelling_cut(confidence: float, annotators: int) -> float:
-    """The cut that one more equally good annotator stays under with this confidence."""
+    """The cut for `mahalanobis` that allows for a cloud being estimated from few annotators.
+
+    Parameters
+    ----------
+    confidence : float
+        The share of good points that should lie inside, such as 0.95.
+    annotators : int
+        How many labelled the face.
+
+    Returns
+    -------
+    float
+        The squared distance that one more equally good annotator stays under.
+
+    Examples
+    --------
+    >>> round(hotelling_cut(0.95, 10), 2)
+    11.04
+    """
     n = annotators
     return float((n * n - 1) / n * ((1 - confidence) ** (-2 / (n - 2)) - 1))

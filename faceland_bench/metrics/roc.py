@@ -19,7 +19,26 @@ from faceland_bench.metrics.arrays import Floats, Ints
 
 @dataclass(frozen=True)
 class OperatingPoint:
-    """The highest VR within a FAR target. With too few impostors there is only a `reason`."""
+    """The highest verification rate whose false accept rate is within a target.
+
+    Attributes
+    ----------
+    target : float
+        The FAR that was asked for.
+    impostors : int
+        The number of impostor pairs.
+    vr, far, threshold : float or None
+        The rate, the FAR that it really has, and the lowest score that it accepts.
+    reason : str or None
+        Why there are no figures, if the impostors are too few for the target.
+
+    Examples
+    --------
+    >>> from faceland_bench.metrics import match_lists
+    >>> point = match_lists([0.9, 0.4], [0.5, 0.1]).operating_point(0.5)
+    >>> point.vr, point.far, point.threshold
+    (1.0, 0.5, 0.4)
+    """
 
     target: float
     impostors: int

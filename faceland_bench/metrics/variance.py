@@ -21,6 +21,26 @@ def variances_by_axis(embeddings: ArrayLike, subjects: ArrayLike) -> tuple[Float
 
 
 def class_variances(embeddings: ArrayLike, subjects: ArrayLike) -> tuple[float, float]:
-    """(intra, inter). As printed, Eq. 21 sums over classes but divides by the sample count."""
+    """The intra- and inter-class variance of embeddings, as Wu et al. (2018) define them.
+
+    Their Eq. 21 sums over the classes but divides by the number of samples, and so does this.
+
+    Parameters
+    ----------
+    embeddings : array of shape (images, dimensions)
+        One vector for each image.
+    subjects : array of shape (images,)
+        Whose image each is.
+
+    Returns
+    -------
+    intra, inter : float
+        The variances within and between the subjects.
+
+    Examples
+    --------
+    >>> class_variances([[0], [2], [4], [6]], ["a", "a", "b", "b"])
+    (1.0, 2.0)
+    """
     intra, inter = variances_by_axis(embeddings, subjects)
     return float(intra.sum()), float(inter.sum())

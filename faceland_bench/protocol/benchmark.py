@@ -13,31 +13,35 @@ from faceland_bench.errors import BenchError, located, some, warn
 from faceland_bench.formats.splits import Splits, read_splits
 from faceland_bench.protocol import catalogue, leaks, selection, splitting
 from faceland_bench.protocol.division import Division
+from faceland_bench.protocol.rules import FoldRules
 from faceland_bench.protocol.spec import Data, Protocol
 from faceland_bench.protocol.subset import Subset
 
 
 def _manifest(spec: Data, data: files.PathLike | None) -> Manifest:
     if spec.manifest and data is None:
-        return read_manifest(spec.manifest)
+        return replace(read_manifest(spec.manifest), dataset=spec.dataset)
     return store.load(spec.dataset, data)
 
 
 class Benchmark:
+    """Open one with `tasks.open_benchmark`, which finds the rules of the protocol's task."""
+
     def __init__(
         self,
-        protocol: files.PathLike | Protocol,
+        protocol: Protocol,
+        rules: FoldRules,
         data: files.PathLike | Manifest | None = None,
         splits: files.PathLike | None = None,
     ) -> None:
-        self.protocol = catalogue.get(protocol)
+        self.protocol, self.rules = protocol, rules
         self._data = None if isinstance(data, Manifest) else data
         self._splits_file = splits
         self.manifest = data if isinstance(data, Manifest) else _manifest(self.protocol.test, data)
         self.splits: Splits | None = None if splits is None else read_splits(splits)
         self.folds = list(self.splits or range(1, self.protocol.fold_count + 1))
         own = None if self.protocol.train.protocol else self.splits
-        self._division = Division(self.protocol, self.manifest, own)
+        self._division = Division(protocol, rules, self.manifest, own)
         self._tests: dict[int, Subset] = {}
         self._vals: dict[int, Subset] = {}
         if own:
@@ -78,7 +82,7 @@ class Benchmark:
         if other.train.protocol or other.task != self.protocol.task:
             raise BenchError(f"{other.name} has no training data of its own for this task.")
         with located(f"{self.protocol.name} trains on {other.name}"):
-            return Benchmark(other, self._beside(other.test), self._splits_file)
+            return Benchmark(other, self.rules, self._beside(other.test), self._splits_file)
 
     def _beside(self, spec: Data) -> files.PathLike | None:
         """The `--data` folder, if it has a sub-folder for this other dataset."""
@@ -119,11 +123,13 @@ class Benchmark:
         if (spec := self.protocol.auxiliary) is None:
             return None
         manifest = self._auxiliary_manifest
-        keep = selection.matching(manifest, spec.where) & selection.labelled(manifest)
+        keep = selection.matching(manifest, spec.where)
         if manifest is self.manifest:
             keep &= self._division.rows_of(self.roles(fold), *roles)
         rows = np.flatnonzero(keep)
-        subset = Subset(self.protocol, manifest, rows, np.zeros(len(rows), bool))
+        subset = self.rules.to_train_on(
+            Subset(self.protocol, manifest, rows, np.zeros(len(rows), bool))
+        )
         return self._without_leaks(subset, fold, roles, spec.pairs == "same-subject")
 
     def _held_out(self, fold: int, roles: tuple[str, ...]) -> leaks.HeldOut:
@@ -143,12 +149,7 @@ class Benchmark:
             f"{leaked.sum():,} images ({some(subset.ids.filter(leaked))}) show held-out subjects "
             f"of fold {fold}, and are left out of training."
         )
-        return replace(
-            subset,
-            rows=subset.rows[~leaked],
-            in_gallery=subset.in_gallery[~leaked],
-            left_out=subset.left_out + int(leaked.sum()),
-        )
+        return replace(subset.filtered(~leaked), left_out=subset.left_out + int(leaked.sum()))
 
     def shortfalls(self, folds: list[int]) -> list[str]:
         """How this copy differs from the counts and lists that the protocol expects."""
@@ -162,7 +163,9 @@ class Benchmark:
             test, count = self.test(fold), expect.test_images
             gallery = int(test.in_gallery.sum())
             count = count[fold - 1] if isinstance(count, list) else count
-            checks.append((f"test images in fold {fold}", count, len(test) - gallery))
+            checks.append(
+                (f"test images in fold {fold}", count, len(test) + test.unscorable - gallery)
+            )
             checks.append((f"gallery images in fold {fold}", expect.gallery, gallery))
             if expect.hashes:
                 checks.append(

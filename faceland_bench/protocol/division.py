@@ -8,9 +8,9 @@ from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.splits import ROLES, Splits
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Ints, Mask
 from faceland_bench.protocol import boxes, selection, splitting
-from faceland_bench.protocol.selection import Mask
+from faceland_bench.protocol.rules import Candidates, FoldRules
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
 
@@ -18,24 +18,21 @@ from faceland_bench.protocol.subset import Subset
 class Division:
     """With `splits`, the user's own folds replace the protocol's rule."""
 
-    def __init__(self, protocol: Protocol, manifest: Manifest, splits: Splits | None) -> None:
-        self.protocol, self.manifest, self.splits = protocol, manifest, splits
+    def __init__(
+        self, protocol: Protocol, rules: FoldRules, manifest: Manifest, splits: Splits | None
+    ) -> None:
+        self.protocol, self.rules, self.manifest, self.splits = protocol, rules, manifest, splits
         self._listed = protocol.split.rule == "column" and not splits
 
     def _select(self, where: selection.Where) -> Mask:
         keep = selection.matching(self.manifest, where)
         keep = selection.every_nth_frame(self.manifest, keep, self.protocol.test.every)
-        if self.protocol.task == "landmarks":
-            return keep & selection.labelled(self.manifest)
-        if self.protocol.split.rule == "column":
-            return keep
-        sides = (self.protocol.gallery, self.protocol.probes)
-        return keep & np.any([selection.matching(self.manifest, s.where) for s in sides], axis=0)
+        return keep & self.rules.usable(self.protocol, self.manifest)
 
     @cached_property
     def pool(self) -> Mask:
         """The rows that can be tested on."""
-        if self.protocol.task == "recognition" or self.protocol.split.rule != "none":
+        if self.protocol.split.rule != "none":
             self.manifest.column("subject")
         keep = self._select(self.protocol.test.where)
         if not keep.any():
@@ -92,24 +89,19 @@ class Division:
         return boxes.jitter_key(labels, protocol.split.seed)
 
     def _evaluation(self, fold: int, keep: Mask, listed: bool = False) -> Subset:
-        """A subset to be scored: for recognition, a gallery and its probes."""
-        rows, protocol, manifest = np.flatnonzero(keep), self.protocol, self.manifest
-        gallery = rows[:0]
-        if protocol.task == "recognition":
-            if listed and self._marked(fold, "gallery").any():
-                gallery = rows[self._marked(fold, "gallery")[rows]]
-                probes = rows[self._marked(fold, "probe")[rows]]
-            else:
-                seed = (protocol.split.seed, fold)
-                gallery = selection.side(manifest, rows, protocol.gallery, *seed)
-                probes = selection.side(
-                    manifest, np.setdiff1d(rows, gallery), protocol.probes, *seed
-                )
-            rows = np.union1d(gallery, probes) if len(gallery) and len(probes) else rows[:0]
-        if rows.size == 0:
-            needs = "a gallery and probes" if protocol.task == "recognition" else "images"
-            raise BenchError(f"fold {fold} of {protocol.name} lacks {needs} to score in this copy.")
-        return Subset(protocol, manifest, rows, np.isin(rows, gallery), self._jitter_key)
+        """A subset to be scored."""
+        rows = np.flatnonzero(keep)
+        subset = Subset(
+            self.protocol, self.manifest, rows, np.zeros(len(rows), bool), self._jitter_key
+        )
+        candidates = Candidates(subset, fold)
+        if listed and (gallery := self._marked(fold, "gallery")).any():
+            candidates = Candidates(subset, fold, gallery, self._marked(fold, "probe"))
+        if not (subset := self.rules.to_score(candidates)):
+            raise BenchError(
+                f"fold {fold} of {self.protocol.name} lacks images to score in this copy."
+            )
+        return subset
 
     def test(self, fold: int) -> Subset:
         keep = self.pool
@@ -128,7 +120,7 @@ class Division:
     def train(self, fold: int, roles: tuple[str, ...]) -> Subset:
         rows = np.flatnonzero(self._training_rows(fold, roles))
         in_gallery = selection.matching(self.manifest, self.protocol.gallery.where)[rows]
-        return Subset(self.protocol, self.manifest, rows, in_gallery)
+        return self.rules.to_train_on(Subset(self.protocol, self.manifest, rows, in_gallery))
 
     def val(self, fold: int) -> Subset:
         return self._evaluation(fold, self._training_rows(fold, ("val",)))

@@ -21,8 +21,7 @@ import polars as pl
 from faceland_bench.datasets.digests import image_digests
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.files import short_hash
-from faceland_bench.metrics.arrays import Ints
-from faceland_bench.protocol.selection import Mask
+from faceland_bench.metrics.arrays import Ints, Mask
 
 _FILLERS = ("s", "sub", "subj", "subject", "person", "participant", "id")
 

@@ -2,15 +2,13 @@
 
 import numpy as np
 import polars as pl
-from numpy.typing import NDArray
 
 from faceland_bench import seeding
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Ints, Mask
 from faceland_bench.protocol.spec import Side, Where
 
-Mask = NDArray[np.bool_]
 _RECORDING = ("subject", "modality", "volume", "range", "sequence", "camera")
 
 
@@ -29,13 +27,6 @@ def _plain(value: str | float) -> str | float:
         return float(value)
     except ValueError:
         return str(value).lower()
-
-
-def labelled(manifest: Manifest) -> Mask:
-    """Rows with points; every row if the manifest has no labels at all."""
-    if manifest.points is None:
-        return np.ones(len(manifest), bool)
-    return ~np.isnan(manifest.points[:, 0, 0]) | ~np.isnan(manifest.points[:, -1, 1])
 
 
 def every_nth_frame(manifest: Manifest, keep: Mask, step: int) -> Mask:

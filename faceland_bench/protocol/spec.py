@@ -70,7 +70,7 @@ class Expect(Section, frozen=True):
 
 class Protocol(Section, frozen=True, kw_only=True):
     name: Annotated[str, Meta(pattern=r"^\w[\w .+-]{0,99}$")]
-    task: Literal["landmarks", "recognition"]
+    task: str
     version: Count = 1
     description: str = ""
     citation: str = ""

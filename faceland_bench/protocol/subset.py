@@ -1,7 +1,7 @@
 """Some rows of a manifest, seen through a protocol."""
 
 import hashlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -9,11 +9,11 @@ import polars as pl
 
 from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.datasets.unlabelled import completed
 from faceland_bench.errors import BenchError, some
 from faceland_bench.imaging.geometry import around, have_area
-from faceland_bench.metrics.arrays import Floats, Ints, complete
+from faceland_bench.metrics.arrays import Floats, Ints, Mask
 from faceland_bench.protocol import boxes
-from faceland_bench.protocol.selection import Mask
 from faceland_bench.protocol.spec import Protocol
 
 
@@ -29,6 +29,11 @@ class Subset:
     """What the test boxes' jitter is drawn from. Training subsets have none."""
     left_out: int = 0
     """How many training images were removed because they show held-out subjects."""
+    unscorable: int = 0
+    """How many labelled faces were removed because their normaliser cannot be computed."""
+
+    def filtered(self, keep: Mask | Ints) -> "Subset":
+        return replace(self, rows=self.rows[keep], in_gallery=self.in_gallery[keep])
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -55,22 +60,39 @@ class Subset:
 
     @cached_property
     def points(self) -> Floats:
-        """The true points, in the protocol's scheme."""
+        """The true points, in the protocol's scheme, with NaN where one is unlabelled."""
         points = self.manifest.points
         if points is None:
             raise BenchError("the manifest has no points (x0, y0, …), which this needs.")
         if len(self) < len(points):
             points = points.take(self.rows, axis=0)
-        points = self.scheme.adopt(points)
-        if not np.isfinite(points.sum()):
-            bad = self.ids.filter(~complete(points))
-            raise BenchError(f"the truth lacks a coordinate for {bad.len():,} faces ({some(bad)}).")
-        return points
+        return self.scheme.adopt(points)
+
+    @cached_property
+    def labelled(self) -> Mask | None:
+        """Which points are labelled; None if all are."""
+        return None if np.isfinite(self.points.sum()) else np.isfinite(self.points[..., 0])
+
+    @cached_property
+    def hidden(self) -> Mask | None:
+        """Which points are labelled but cannot be seen; None if the manifest marks none."""
+        if self.manifest.hidden is None:
+            return None
+        return self.scheme.adopt_flags(self.manifest.hidden[self.rows]) & ~np.isnan(
+            self.points[..., 0]
+        )
+
+    @cached_property
+    def completed_points(self) -> Floats:
+        """With an estimate of each unlabelled point, so that a box still covers the whole face."""
+        if self.labelled is None or self.manifest.points is None:
+            return self.points
+        return completed(self.points, self.scheme.adopt(self.manifest.points))
 
     @cached_property
     def normalisers(self) -> Floats:
         lengths = self.scheme.normaliser(self.points, self.protocol.normaliser)
-        if (flat := ~(lengths > 0)).any():
+        if (flat := lengths == 0).any():
             raise BenchError(
                 f"the truth has a zero eye distance or size ({self.protocol.normaliser}) for "
                 f"{flat.sum():,} faces ({some(self.ids.filter(flat))}). Correct their labels."
@@ -81,7 +103,7 @@ class Subset:
     def exact_boxes(self) -> Floats:
         rule = self.protocol.box
         if rule.source == "points":
-            found = around(self.points, rule.margin)
+            found = around(self.completed_points, rule.margin)
         elif self.manifest.boxes is None:
             raise BenchError("the protocol takes its boxes from the manifest, which has none.")
         else:
@@ -95,8 +117,10 @@ class Subset:
         """How far each box's corners may move, in pixels."""
         if not self.protocol.box.jitter:
             return np.zeros(len(self))
-        eyes = self.scheme.normaliser(self.points) if self.scheme.five else self.normalisers
-        return self.protocol.box.jitter * eyes
+        eyes = (
+            self.scheme.normaliser(self.completed_points) if self.scheme.five else self.normalisers
+        )
+        return self.protocol.box.jitter * np.where(np.isnan(eyes), self.normalisers, eyes)
 
     @cached_property
     def boxes(self) -> Floats:

@@ -1,8 +1,10 @@
 """The tables of one board: entries with one signature, ranked within their tracks."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from faceland_bench import tasks
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import summary
 from faceland_bench.reports.comparison import Comparison, pairwise
@@ -11,7 +13,6 @@ from faceland_bench.scoring.result import Table as Figures
 
 _TRACKS = ("protocol data only", "outside data", "undeclared")
 _MATRICES, _UNRANKED = ", score matrices", "not ranked"
-_SHOWN = ("auc", "nme", "fr", "rank1", "rank5", "vr@", "eer", "outliers@")
 
 
 def _preset(entry: Entry) -> str:
@@ -19,7 +20,7 @@ def _preset(entry: Entry) -> str:
     run = entry.result.provenance.run
     if not run.get("preset"):
         return ""
-    return str(run["preset"]) + ", changed" * bool(run.get("changes"))
+    return f"{run['preset']}, changed" if run.get("changes") else str(run["preset"])
 
 
 def _training(entry: Entry) -> str:
@@ -41,18 +42,22 @@ class Board:
 
     def __post_init__(self) -> None:
         self.first = self.entries[0].result
-        self.key = next(key for key in ("auc", "rank1", "eer") if key in self.first.metrics)
+        self.task = tasks.get(self.first.task)
+        ranked_by = self.task.ranked_by or (next(iter(self.task.metrics)).key,)
+        self.key = next(key for key in ranked_by if key in self.first.metrics)
+        self._tie_break = ranked_by[-1]
         self.entries.sort(key=self._order)
         tell_apart(self.entries)
 
-    def _standing(self, entry: Entry) -> float:
-        """Lower is better."""
-        value = round(entry.result[self.key] or 0.0, 9)
-        return value if self.key == "eer" else -value
+    def _standing(self, entry: Entry, key: str) -> float:
+        """Lower is better, and an entry without the figure comes last."""
+        if (value := entry.result[key]) is None:
+            return math.inf
+        return round(-value if self.task.metrics[key].higher_is_better else value, 9)
 
     def _order(self, entry: Entry) -> tuple[object, ...]:
-        second = entry.result["nme" if self.key == "auc" else "eer"]
-        return (self._standing(entry), second is None, second, entry.result.name, entry.digest)
+        standings = (self._standing(entry, key) for key in (self.key, self._tie_break))
+        return *standings, entry.result.name, entry.digest
 
     def tracks(self) -> dict[str, list[Entry]]:
         """The tracks that have entries, each in ranked order."""
@@ -60,7 +65,9 @@ class Board:
         found: dict[str, list[Entry]] = {track + kind: [] for track in _TRACKS for kind in kinds}
         for entry in self.entries:
             result = entry.result
-            track = result.track + _MATRICES * (result.provenance.submission_kind == "scores")
+            track = result.track + (
+                _MATRICES if result.provenance.submission_kind == "scores" else ""
+            )
             found.setdefault(_UNRANKED if result.unranked else track, []).append(entry)
         return {track: entries for track, entries in found.items() if entries}
 
@@ -68,25 +75,27 @@ class Board:
         present = dict.fromkeys(
             k for e in entries for k, m in e.result.metrics.items() if m.value is not None
         )
+        metrics = self.task.metrics
         keys = [
-            key
-            for start in _SHOWN
-            for key in present
-            if key == start or (start[-1] == "@" and key.startswith(start))
+            key for key in metrics.in_order(present) if metrics[key].on_board or key == self.key
         ]
         testable = [
             entry for entry in entries if self.key in entry.replicates and track != _UNRANKED
         ]
         tests = pairwise(testable, [self.key])
         tied = {d.second for d in tests if d.first == entries[0].name and d.better is None}
-        standings, rows = [self._standing(entry) for entry in entries], []
+        standings, rows = [self._standing(entry, self.key) for entry in entries], []
         for entry, standing in zip(entries, standings, strict=True):
             result, place = entry.result, standings.index(standing) + 1
-            mark = " ≈" * (entry.name in tied)
+            mark = " ≈" if entry.name in tied else ""
             rows.append(
                 [
                     Cell("") if track == _UNRANKED else Cell(f"{place}{mark}", place, digits=-1),
-                    Cell(entry.name + " (floor)" * bool(result.provenance.run.get("floor"))),
+                    Cell(
+                        f"{entry.name} (floor)"
+                        if result.provenance.run.get("floor")
+                        else entry.name
+                    ),
                     *(summary.metric_cell(result, key) for key in keys),
                     summary.coverage_cell(result),
                     *map(Cell, (_preset(entry), _training(entry))),
@@ -97,7 +106,7 @@ class Board:
         about = ["Coverage", "Preset", "Training data", "Images/s", "Source"]
         table = Table(
             f"{summary.heading(self.first)}: {track}",
-            ["Rank", "Entry", *(summary.title(key, self.first.threshold) for key in keys), *about],
+            ["Rank", "Entry", *(summary.title(self.first, key) for key in keys), *about],
             rows,
             self._notes(entries, bool(tied), track),
             [
@@ -114,12 +123,15 @@ class Board:
         return table, Comparison(f"{table.title}: all pairs", tests, []) if tests else None
 
     def _notes(self, entries: list[Entry], tied: bool, track: str) -> list[str]:
-        ranked = f"Ranked by {summary.title(self.key)}. " * (track != _UNRANKED)
-        notes = [summary.SYNTHETIC] * self.first.synthetic
-        notes.append(f"{ranked}In percent, with 95% intervals over subjects.")
-        notes += [
-            "≈ Not separable from the leader (paired test, Holm-corrected over all pairs)."
-        ] * tied
+        ranked = "" if track == _UNRANKED else f"Ranked by {self.task.metrics.label(self.key)}. "
+        notes = [
+            *summary.caution(self.first),
+            f"{ranked}In percent, with 95% intervals over subjects.",
+        ]
+        if tied:
+            notes.append(
+                "≈ Not separable from the leader (paired test, Holm-corrected over all pairs)."
+            )
         if any(_preset(entry) not in ("", "paper") for entry in entries):
             notes.append("Only the unchanged paper preset stands for a paper's model.")
         for entry in entries:
@@ -135,7 +147,7 @@ class Board:
         """Groups show the figure that the board ranks by, which dropping faces cannot raise."""
         points = [entry.result.points for entry in self.entries]
         if any(points):
-            table = self._breakdown("point", "nme", points)
+            table = self._breakdown("point", self.task.compared[0], points)
             table.columns.append("Coverage")
             for row, entry in zip(table.rows, self.entries, strict=True):
                 row.append(summary.coverage_cell(entry.result))
@@ -151,11 +163,11 @@ class Board:
             [Cell(entry.name), *(Cell.number(table.get(value, {}).get(key)) for value in columns)]
             for entry, table in zip(self.entries, tables, strict=True)
         ]
-        title = (
-            f"{summary.heading(self.first)}: {summary.title(key, self.first.threshold)} by {name}"
-        )
+        title = f"{summary.heading(self.first)}: {summary.title(self.first, key)} by {name}"
         return Table(title, ["Entry", *columns], rows)
 
     @property
-    def has_floor(self) -> bool:
-        return any(entry.result.provenance.run.get("floor") for entry in self.entries)
+    def missing_floor(self) -> str | None:
+        """The entrant that this board should have as its floor, if it has none."""
+        has_floor = any(entry.result.provenance.run.get("floor") for entry in self.entries)
+        return None if has_floor else self.task.floor

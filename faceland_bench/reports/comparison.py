@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from faceland_bench import tasks
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.errors import BenchError, unknown
 from faceland_bench.metrics.resampling import MOST_UNITS, holm, interval, paired_p
@@ -15,8 +16,6 @@ from faceland_bench.reports.entries import Entry, Sources, load_entries, tell_ap
 from faceland_bench.scoring import signature
 
 ALPHA = 0.05
-_USUAL = ("nme", "auc", "rank1", "vr@1e-2", "eer")
-_HIGHER_IS_BETTER = ("auc", "rank", "vr@", "roc_auc")
 
 
 @dataclass
@@ -29,6 +28,8 @@ class Difference:
     difference: float
     ci: tuple[float, float] | None
     p: float
+    label: str
+    higher_is_better: bool
     p_holm: float = 1.0
 
     @property
@@ -36,26 +37,41 @@ class Difference:
         """The better entry, if the corrected test separates the two."""
         if self.p_holm >= ALPHA:
             return None
-        return (
-            self.first
-            if (self.difference > 0) == self.metric.startswith(_HIGHER_IS_BETTER)
-            else self.second
-        )
+        return self.first if (self.difference > 0) == self.higher_is_better else self.second
 
 
 @dataclass
 class Comparison:
+    """The paired differences between results.
+
+    Attributes
+    ----------
+    differences : list of Difference
+        Each has the `metric`, the names `first` and `second`, their `difference` in percentage
+        points with its `ci`, `p`, the corrected `p_holm`, and the `better` entry's name or None.
+    notes : list of str
+        What a reader of the table should know.
+
+    Examples
+    --------
+    >>> results = [fb.run(name, "demo-nirvis", "runs") for name in ("pixels", "hog")]
+    >>> fb.compare(results).table().columns[:4]
+    ['Metric', 'A', 'B', 'A − B']
+    """
+
     title: str
     differences: list[Difference]
     notes: list[str]
 
     def table(self) -> Table:
+        """The differences, ready to print."""
+
         def p_cell(p: float) -> Cell:
             return Cell(f"{p:.3f}" if p >= 0.001 else f"{p:.1e}", p)
 
         rows = [
             [
-                *map(Cell, (summary.title(d.metric), d.first, d.second)),
+                *map(Cell, (d.label, d.first, d.second)),
                 Cell.number(d.difference, d.ci),
                 p_cell(d.p),
                 p_cell(d.p_holm),
@@ -68,6 +84,7 @@ class Comparison:
         return Table(self.title, columns, rows, self.notes, keys)
 
     def to_dict(self) -> dict[str, Any]:
+        """The differences as plain data."""
         return asdict(self)
 
     def __str__(self) -> str:
@@ -80,8 +97,18 @@ def _difference(key: str, a: Entry, b: Entry) -> Difference:
     replicates = a.replicates[key] - b.replicates[key]
     units = min(a.result.counts["subjects"], MOST_UNITS)
     differing = int(np.count_nonzero(np.abs(a.subject_sums[key] - b.subject_sums[key]) > 1e-12))
+    metrics = tasks.get(a.result.task).metrics
     p = paired_p(gap, replicates, units, differing)
-    return Difference(key, a.name, b.name, gap, interval(replicates, units), p)
+    return Difference(
+        key,
+        a.name,
+        b.name,
+        gap,
+        interval(replicates, units),
+        p,
+        metrics.label(key),
+        metrics[key].higher_is_better,
+    )
 
 
 def pairwise(entries: Sequence[Entry], keys: Sequence[str]) -> list[Difference]:
@@ -106,7 +133,26 @@ def _refuse_unequal(first: Entry, other: Entry) -> None:
 
 
 def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
-    """By default on NME and AUC, or on rank-1, VR at FAR 1% and EER."""
+    """Test the differences between results on the same samples, by a paired bootstrap.
+
+    Parameters
+    ----------
+    results : path, Result or a list of them
+        Result files, or folders that hold them at any depth.
+    metrics : str or list of str
+        By default NME and AUC, or rank-1, the VR at a FAR of 1% and the EER.
+
+    Returns
+    -------
+    Comparison
+        One difference for each metric and pair of results.
+
+    Examples
+    --------
+    >>> results = [fb.run(name, "demo-nirvis", "runs") for name in ("pixels", "hog")]
+    >>> [(d.first, d.second) for d in fb.compare(results, "rank1").differences]
+    [('pixels', 'hog')]
+    """
     entries = load_entries(results)
     if len(entries) < 2:
         raise BenchError("a comparison needs two or more results.")
@@ -114,13 +160,16 @@ def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
     first = entries[0].result
     for entry in entries[1:]:
         _refuse_unequal(entries[0], entry)
-    if first.protocol == "scores" and first.unranked:
+    if first.resampled == "pairs" or (
+        first.resampled is None and first.protocol == "scores" and first.unranked
+    ):
         raise BenchError(f"{first.name} cannot be compared: {first.unranked}.")
+    task = tasks.get(first.task)
     shared = [key for key in entries[0].replicates if all(key in e.replicates for e in entries)]
     keys = (
         [metrics]
         if isinstance(metrics, str)
-        else list(metrics) or [k for k in _USUAL if k in shared]
+        else list(metrics) or [k for k in task.compared or shared if k in shared]
     )
     if not shared:
         raise BenchError(
@@ -128,13 +177,16 @@ def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
         )
     for key in set(keys) - set(shared):
         raise unknown("metric with an interval in all these results named", key, shared)
-    notes = [summary.SYNTHETIC] * first.synthetic
+    notes = summary.caution(first)
     notes.append(
         "Differences are in percentage points, with 95% intervals; training "
         "variance is not covered."
     )
-    if "nme" in keys and any(entry.result.counts["missing"] for entry in entries):
-        notes.append("Some faces are missing, and NME leaves those out: rely on the AUC.")
+    if any(entry.result.counts["missing"] for entry in entries):
+        ranked_by = task.metrics.label(next((k for k in task.ranked_by if k in shared), keys[0]))
+        notes.append(
+            f"Some predictions are missing. Rely on {ranked_by}, which counts them as failures."
+        )
     if len({entry.result.track for entry in entries}) > 1:
         notes.append("The entries are of different tracks: their training data is not the same.")
     notes += [f"{e.name} is not ranked: {e.result.unranked}." for e in entries if e.result.unranked]

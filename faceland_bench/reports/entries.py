@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from faceland_bench import files
+from faceland_bench import files, tasks
 from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.scoring.audit import audited
+from faceland_bench.scoring.audit import audit
 from faceland_bench.scoring.result import Result, Samples
 from faceland_bench.scoring.scored import unlinked
 
@@ -40,7 +40,8 @@ class Entry:
         content = _content(source)
         result = source if isinstance(source, Result) else Result.from_json(content, source)
         with located(source if isinstance(source, Path) else result.name):
-            evidence = audited(result)
+            task = tasks.get(result.task)
+            evidence = audit(result, task.evidence, task.metrics)
         digest = hashlib.sha256(content).hexdigest()
         replicates = {
             key: np.array(values, np.float64) for key, values in result.replicates.items()

@@ -74,7 +74,7 @@ def _caveats(result: Result) -> list[str]:
     """How a measured row's conditions differ from the paper's."""
     protocol = catalogue.get(result.protocol_name)
     fields, run = signature.fields(result.signature), result.provenance.run
-    if result.task == "landmarks" and (fields["normaliser"], result.threshold) != ("pupils", 10):
+    if fields.get("normaliser", "pupils") != "pupils" or result.threshold not in (None, 10):
         raise BenchError(
             f"{result.name} was scored with another normaliser or threshold than the paper's."
         )
@@ -130,7 +130,27 @@ def _reported(path: files.PathLike, source: Published) -> list[list[Cell]]:
 def table(
     results: Sources = (), like: str = "poster2021:5", reported: files.PathLike | None = None
 ) -> Table:
-    """A paper's table in its own columns and units. Results that share a name share a row."""
+    """Put results into a published table, in its own columns and units.
+
+    Parameters
+    ----------
+    results : path, Result or a list of them
+        Result files, or folders that hold them at any depth. Those of one name share a row.
+    like : str
+        The paper and the number of its table.
+    reported : path, optional
+        A CSV file of further rows, as other authors reported them.
+
+    Returns
+    -------
+    Table
+        The published rows, and then yours.
+
+    Examples
+    --------
+    >>> print(fb.table(like="poster2021:5").render("latex").splitlines()[1])
+    \\begin{table*}
+    """
     built, source = as_published(like), find(like)[1]
     if reported is not None:
         built.rows += _reported(reported, source)

@@ -2,18 +2,16 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from faceland_bench import files
+from faceland_bench import files, tasks
 from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports.entries import Entry
-from faceland_bench.scoring import aggregate, signature
-from faceland_bench.scoring.api import prepare
+from faceland_bench.scoring import signature
+from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Result
-from faceland_bench.scoring.scorer import Options
 
 _SUBMISSIONS = (".json", ".jsonl", ".csv", ".npz", ".mat", ".xml")
 
@@ -26,24 +24,28 @@ def _beside(entry: Entry) -> Path | None:
 
 
 def _scored_again(
-    result: Result, submission: Path, protocol: Protocol, data: Any, splits: Any
+    result: Result,
+    submission: Path,
+    protocol: Protocol,
+    data: files.PathLike | None,
+    splits: files.PathLike | None,
 ) -> Result:
-    """As the result says it was scored."""
+    """Score the submission in the way that the result says it was scored."""
     fields, about = signature.fields(result.signature), result.provenance
-    settings: dict[str, Any] = {"fold": [fold.fold for fold in result.folds]}
-    if result.task == "landmarks":
-        settings |= {"normaliser": fields["normaliser"], "threshold": float(fields["threshold"])}
-    options = Options(
+    options = ScoreOptions(
+        data=data,
+        splits=splits,
+        fold=[fold.fold for fold in result.folds],
+        validation=result.validation,
         scheme=about.scheme,
-        far=aggregate.fars_of(result.metrics),
+        normaliser=fields.get("normaliser"),
+        threshold=float(fields["threshold"]) if "threshold" in fields else None,
+        far=[float(key.partition("@")[2]) for key in result.folds[0].operating_points],
         distances=about.distances,
         allow_missing=True,
         intervals=False,
     )
-    again = prepare(
-        submission, protocol, data=data, splits=splits, validation=result.validation,
-        options=options, **settings,
-    ).result()  # fmt: skip
+    again = tasks.get(protocol.task).evaluate(submission, protocol, options).result()
     if again.signature != result.signature:
         raise BenchError("the data here gives another signature.")
     return again

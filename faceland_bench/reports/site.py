@@ -10,7 +10,6 @@ from typing import Literal
 import msgspec
 
 from faceland_bench import files
-from faceland_bench.datasets import store
 from faceland_bench.errors import located, warn
 from faceland_bench.formats.json_text import decode
 from faceland_bench.outputs import Guard, locked
@@ -50,7 +49,7 @@ def _protocol_of(result: Result, own: dict[str, Protocol]) -> Protocol | None:
 
 def _rescored_here(digest: str) -> Path:
     """The note that this installation rescored a result. An entry's files cannot forge it."""
-    return store.home() / ".rescored" / digest
+    return files.home() / ".rescored" / digest
 
 
 def _earlier_build(site: Path, guard: Guard) -> tuple[Index, list[Entry]]:
@@ -102,9 +101,34 @@ def leaderboard(
     splits: files.PathLike | Sequence[files.PathLike] = (),
     overwrite: bool = False,
 ) -> Path:
-    """Build a site from results, folders of them, or an earlier site. Returns its index page.
+    """Build a static site with a board for each protocol and a report for each entry.
 
-    The entries that are in `output` already stay, unless `overwrite` is set.
+    Parameters
+    ----------
+    results : path, Result or a list of them
+        Result files, or folders that hold them at any depth. An earlier site will do.
+    output : path
+        The site's folder. The entries that are in it already stay.
+    protocols : path or list of path
+        The files of protocols that are not bundled.
+    rescore : bool
+        Score each submission again, and refuse a result that differs.
+    data : path, optional
+        For `rescore`: a folder with `manifest.csv`, in place of the imported dataset.
+    splits : path or list of path
+        For `rescore`: the files of users' own folds.
+    overwrite : bool
+        Drop the entries that are in `output` already.
+
+    Returns
+    -------
+    Path
+        The site's index page.
+
+    Examples
+    --------
+    >>> fb.leaderboard([fb.run("mean-shape", "demo-landmarks", "runs")], "site").name
+    'index.html'
     """
     site, sources, guard = Path(output), listed(results), Guard(overwrite)
     if not rescore and (data or splits):

@@ -49,10 +49,13 @@ class SiteWriter:
             e for e in board.entries[plots.MOST_CURVES :] if e.result.provenance.run.get("floor")
         ][:1]
         shown, found = board.entries[: plots.MOST_CURVES - len(floors)] + floors, []
-        for kind in (kind for kind in ("ced", "roc", "cmc") if kind in board.first.curves):
+        for kind in (kind for kind in board.task.curves if kind in board.first.curves):
             named = [(e.name, e.result.curves[kind]) for e in shown if kind in e.result.curves]
             name = self.unique(f"plots/{stem}-{kind}")
-            plots.save(plots.curves(kind, named, summary.heading(board.first)), self.folder / name)
+            plots.save(
+                plots.curves(board.task.curves[kind], named, summary.heading(board.first)),
+                self.folder / name,
+            )
             found.append(
                 {
                     "stem": name,

@@ -4,6 +4,7 @@ from collections import defaultdict
 
 import numpy as np
 
+from faceland_bench import tasks
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import paper_tables, summary
 from faceland_bench.runs.study import Plan
@@ -12,9 +13,8 @@ from faceland_bench.runs.study import Plan
 def grid(plan: Plan) -> Table:
     """Entrants by columns. Over several seeds: the mean and its standard deviation (ddof 1)."""
     results = [result for _, result in plan.results]
-    keys = plan.study.metrics or (
-        ["nme"] if plan.cells[0].protocol.task == "landmarks" else ["rank1"]
-    )
+    task = tasks.get(plan.cells[0].protocol.task)
+    keys = plan.study.metrics or list(task.compared[:1]) or [next(iter(task.metrics)).key]
     columns = list(dict.fromkeys((cell.column, key) for cell in plan.cells for key in keys))
     values = defaultdict(list)
     for cell, result in plan.results:
@@ -33,13 +33,13 @@ def grid(plan: Plan) -> Table:
     entrants = [name for name in plan.entrants if any(cell.entrant == name for cell in plan.cells)]
     rows = [[Cell(name), *(show(values[name, *column]) for column in columns)] for name in entrants]
     titles = [
-        f"{c} {summary.title(k)}".strip() if len(keys) > 1 or not c else c for c, k in columns
+        f"{c} {task.metrics.label(k)}".strip() if len(keys) > 1 or not c else c for c, k in columns
     ]
     presets = ", ".join(dict.fromkeys(cell.preset for cell in plan.cells if cell.preset)) or "none"
     folds = ", ".join(map(str, dict.fromkeys(job.fold for job in plan.jobs)))
-    notes = [summary.SYNTHETIC] * any(result.synthetic for result in results)
+    notes = [summary.SYNTHETIC] if any(result.synthetic for result in results) else []
     notes.append(
-        f"{', '.join(map(summary.title, keys))} in percent. Preset: {presets}. Folds: {folds}."
+        f"{', '.join(map(task.metrics.label, keys))} in percent. Preset: {presets}. Folds: {folds}."
     )
     notes += dict.fromkeys(note for result in results for note in result.notes)
     protocols = ", ".join(dict.fromkeys(result.protocol for result in results))

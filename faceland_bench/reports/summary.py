@@ -1,49 +1,30 @@
 """One result as tables and as a paragraph for a paper."""
 
+from faceland_bench import tasks
 from faceland_bench.display.table import Cell, Table
-from faceland_bench.scoring import signature
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.result import Table as Figures
 
 SYNTHETIC = "SYNTHETIC data: these figures say nothing about real faces."
-_TITLES = {
-    "nme": "NME",
-    "std": "Std",
-    "median": "Median",
-    "mad": "MAD",
-    "mean_ad": "Mean AD",
-    "max": "Max",
-    "auc": "AUC",
-    "fr": "FR",
-    "eer": "EER",
-    "roc_auc": "ROC area",
-    "count": "Images",
-    "missing": "Missing",
-}
-_NORMALISERS = {
-    "pupils": "the distance between the eye centres",
-    "corners": "the distance between the outer eye corners",
-    "box": "the square root of the area of the true points' bounds",
-    "diagonal": "the diagonal of the true points' bounds",
-}
-_GROUP_KEYS = ("count", "missing", "nme", "median", "auc", "fr", "rank1", "rank5")
+_COUNTS = {"count": "Images", "missing": "Missing"}
 
 
-def title(key: str, threshold: float | None = None) -> str:
-    name, _, level = key.partition("@")
-    if name == "vr":
-        return f"VR@FAR={100 * float(level):g}%"
-    if name.startswith("rank"):
-        return f"Rank-{name[4:]}"
-    if level:
-        return f"Outliers@{level.replace('_', ' ')}" + " (Hotelling)" * (name == "hotelling")
-    return _TITLES.get(key, key) + (
-        f"@{threshold:g}%" if threshold and key in ("auc", "fr") else ""
-    )
+def title(result: Result, key: str) -> str:
+    """A metric's heading, with the result's threshold where that is part of it."""
+    return _COUNTS.get(key) or tasks.get(result.task).metrics.label(key, result.threshold)
 
 
 def heading(result: Result) -> str:
-    return f"{result.protocol}{' (synthetic)' * result.synthetic}"
+    return f"{result.protocol} (synthetic)" if result.synthetic else result.protocol
+
+
+def caution(result: Result) -> list[str]:
+    return [SYNTHETIC] if result.synthetic else []
+
+
+def _folds_in_words(result: Result, status: str = "") -> str:
+    count = len(result.folds)
+    return f"{count} {status}{'fold' if count == 1 else 'folds'}"
 
 
 def metric_cell(result: Result, key: str, interval: bool = True) -> Cell:
@@ -62,29 +43,24 @@ def coverage_cell(result: Result) -> Cell:
 
 
 def remarks(result: Result) -> list[str]:
-    counts, lines = result.counts, [SYNTHETIC] * result.synthetic
-    what = "pairs" if result.protocol == "scores" else "images"
-    lost = "missing" if result.task == "landmarks" else "failed"
-    lines.append(
-        f"{counts['expected']:,} {what} in {len(result.folds)} fold{'s' * (len(result.folds) > 1)} "
-        f"({result.fold_status}); {counts['missing']:,} {lost}, so coverage is "
-        f"{coverage_cell(result)}%."
+    counts, (what, lost) = result.counts, tasks.get(result.task).count_in_words(result)
+    size = (
+        f"{counts['expected']:,} {what} in {_folds_in_words(result)} ({result.fold_status}); "
+        f"{counts['missing']:,} {lost}, so coverage is {coverage_cell(result)}%."
     )
-    lines += [
-        f"{title(k)}: {m.reason}."
-        for k, m in result.metrics.items()
-        if m.reason and k.startswith("vr@")
-    ]
-    return [*lines, *result.notes, f"Signature: {result.signature}"]
+    reasons = [f"{title(result, k)}: {m.reason}." for k, m in result.metrics.items() if m.reason]
+    if counts["missing"] == counts["expected"]:
+        reasons = []
+    return [*caution(result), size, *reasons, *result.notes, f"Signature: {result.signature}"]
 
 
 def by_metric(result: Result) -> Table:
-    columns = ["Metric", "Value", "95% interval", "Spread over folds"][
-        : 3 + (len(result.folds) > 1)
-    ]
+    columns = ["Metric", "Value", "95% interval"]
+    if len(result.folds) > 1:
+        columns.append("Spread over folds")
     rows = [
         [
-            Cell(title(key, result.threshold)),
+            Cell(title(result, key)),
             Cell.number(metric.value),
             Cell(metric_cell(result, key).bounds),
             Cell.number(metric.fold_std),
@@ -102,7 +78,7 @@ def as_row(result: Result, intervals: bool = True) -> Table:
         *(metric_cell(result, key, intervals) for key in keys),
         coverage_cell(result),
     ]
-    columns = ["Method", *(title(key, result.threshold) for key in keys), "Coverage"]
+    columns = ["Method", *(title(result, key) for key in keys), "Coverage"]
     return Table(
         f"{heading(result)}, in percent",
         columns,
@@ -120,65 +96,29 @@ def as_record(result: Result) -> Table:
     return Table(table.title, [*(table.keys or ()), "missing", *about], [row])
 
 
-def _breakdown(name: str, parts: dict[str, Figures], threshold: float | None) -> Table:
+def _breakdown(result: Result, name: str, parts: dict[str, Figures]) -> Table:
+    metrics = tasks.get(result.task).metrics
     present = dict.fromkeys(key for figures in parts.values() for key in figures)
-    keys = [key for key in present if key in _GROUP_KEYS or key.startswith("outliers")]
+    keys = [key for key in present if key in _COUNTS or metrics[key].in_groups]
     rows = [
-        [
-            Cell(part),
-            *(Cell.number(figures.get(k), digits=0 if k in _GROUP_KEYS[:2] else 2) for k in keys),
-        ]
+        [Cell(part), *(Cell.number(figures.get(k), digits=0 if k in _COUNTS else 2) for k in keys)]
         for part, figures in parts.items()
     ]
-    return Table(f"By {name}", [name.capitalize(), *(title(key, threshold) for key in keys)], rows)
+    return Table(f"By {name}", [name.capitalize(), *(title(result, key) for key in keys)], rows)
 
 
 def breakdowns(result: Result, most_points: int = 1000) -> list[Table]:
-    tables = [_breakdown(name, parts, result.threshold) for name, parts in result.groups.items()]
+    tables = [_breakdown(result, name, parts) for name, parts in result.groups.items()]
     if 0 < len(result.points) <= most_points:
-        tables.append(_breakdown("point", result.points, None))
-    if result.task == "recognition":
-        rows = [
-            [
-                Cell(title(key)),
-                Cell.number(fold.fold, digits=0),
-                Cell.number(fold.metrics[key]),
-                Cell.number(point["threshold"], digits=4),
-                Cell.number(point["far"], digits=4),
-                Cell.number(point["impostors"], digits=0),
-            ]
-            for key in result.folds[0].operating_points
-            for fold in result.folds
-            if fold.metrics[key] is not None and (point := fold.operating_points[key])
-        ]
-        columns = ["Target", "Fold", "VR", "Threshold", "Achieved FAR", "Impostors"]
-        tables += [Table("Operating points", columns, rows)] if rows else []
-    return tables
+        tables.append(_breakdown(result, "point", result.points))
+    return tables + tasks.get(result.task).extra_tables(result)
 
 
 def methods_paragraph(result: Result) -> str:
-    fields, folds = signature.fields(result.signature), len(result.folds)
-    text = (
+    return (
         f"We evaluated with faceland-bench {result.provenance.fbench_version} under the protocol "
-        f"{heading(result)}, on {folds} {result.fold_status} fold{'s' * (folds > 1)}. "
-    )
-    if result.task == "landmarks":
-        text += (
-            "A face's error is its mean point distance divided by "
-            f"{_NORMALISERS[fields['normaliser']]}. "
-            "The AUC is the exact area under the cumulative error curve up to "
-            f"{result.threshold:g}%; "
-            "a face above that, or with no detection, is a failure. "
-        )
-    else:
-        text += "Embeddings were compared by cosine similarity. " * (
-            result.provenance.submission_kind == "embeddings"
-        )
-        text += (
-            "Ties count against the probe. The verification rate is the highest whose false accept "
-            "rate does not exceed the target, without interpolation. "
-        )
-    return text + (
+        f"{heading(result)}, on {_folds_in_words(result, result.fold_status + ' ')}. "
+        f"{tasks.get(result.task).describe_method(result)} "
         f"Figures are means over folds, with {coverage_cell(result)}% coverage. The 95% intervals "
         f"resample {result.resampled} and do not cover training variance. "
         f"Signature: {result.signature}"

@@ -13,12 +13,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from faceland_bench.errors import BenchError, needs_extra, unknown
-from faceland_bench.formats.reading import read_submission
-from faceland_bench.outputs import Guard
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.protocol.spec import Protocol
+from faceland_bench import tasks
 from faceland_bench.entrants import registry
+from faceland_bench.errors import BenchError, needs_extra, unknown
+from faceland_bench.formats.reading import POINTS, read_submission
+from faceland_bench.outputs import Guard
+from faceland_bench.protocol.spec import Protocol
 from faceland_bench.runs.folds import Run
 
 EXECUTORS = ("local", "slurm")
@@ -58,10 +58,8 @@ class Cell:
     def run(self, device: str = "auto") -> Run:
         guard = Guard(self.overwrite)
         with guard.reading():
-            points = (
-                None if self.landmarks is None else read_submission(self.landmarks, "landmarks")
-            )
-            benchmark = Benchmark(self.protocol, self.data, self.splits)
+            points = None if self.landmarks is None else read_submission(self.landmarks, POINTS)
+            benchmark = tasks.open_benchmark(self.protocol, self.data, self.splits)
         return Run(
             self.config(device), benchmark, self.output, self.name, self.validation, self.align,
             points, guard=guard,

@@ -5,11 +5,11 @@ finished work in the same folder is replaced only with `overwrite`.
 """
 
 import glob
+import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, field
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,22 +17,19 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from faceland_bench import files, outputs
+from faceland_bench import files, outputs, seeding, tasks
+from faceland_bench.entrants import models, registry
+from faceland_bench.entrants.interface import Entrant, Monitor, rank
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.submission import Submission
-from faceland_bench.metrics.arrays import Floats, numeric
+from faceland_bench.metrics.arrays import numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.runs import labelled_faces
 from faceland_bench.runs import locks
-from faceland_bench.entrants import models
-from faceland_bench.entrants import registry
-from faceland_bench.runs.alignment_points import AlignmentPoints
-from faceland_bench.entrants.interface import Entrant
-from faceland_bench.entrants.interface import Monitor
-from faceland_bench.entrants.interface import rank
+from faceland_bench.runs.fingerprints import fingerprint
 from faceland_bench.runs.training_job import TrainingJob
 from faceland_bench.scoring.result import VALIDATION
+from faceland_bench.tasks.model_io import spread
 
 
 @dataclass
@@ -57,26 +54,26 @@ class Run:
                 f"{self.config.name} does {self.config.kind.task}, but {protocol.name} is a "
                 f"{protocol.task} protocol."
             )
-        if protocol.task == "landmarks" and (self.landmarks or self.align != "auto"):
-            raise BenchError("--landmarks and --align are for recognition protocols.")
         if self.name.startswith(".") or set(self.name) & set("/\\:"):
             raise BenchError(f"'{self.name}' cannot name a run's folder; leave out / \\ and :.")
-        self.folder = self.output / (protocol.name + VALIDATION * self.validation) / self.name
+        self.folder = (
+            self.output / (protocol.name + (VALIDATION if self.validation else "")) / self.name
+        )
         self._roles = ("train",) if self.validation else ("train", "val")
         self._learns = "protocol" in self.config.make().training_data
         self._training_jobs: dict[int, TrainingJob] = {}
+        self.io = tasks.get(protocol.task).model_io()
+        self.io.set_alignment(self.align, self.landmarks, self._all_subsets())
         self.guard.inputs.update(self.config.inputs, self.config.named_files)
 
     def tested(self, fold: int) -> Subset:
         return self.benchmark.val(fold) if self.validation else self.benchmark.test(fold)
 
-    @cached_property
-    def anchors(self) -> AlignmentPoints:
-        if self.benchmark.protocol.task == "landmarks":
-            return AlignmentPoints("none")
-        subsets = [self.benchmark.test(fold) for fold in self.benchmark.folds]
-        subsets += [self.benchmark.train(fold) for fold in self.benchmark.folds if self._learns]
-        return AlignmentPoints.choose(self.align, self.landmarks, subsets)
+    def _all_subsets(self) -> Iterator[Subset]:
+        for fold in self.benchmark.folds:
+            yield self.benchmark.test(fold)
+            if self._learns:
+                yield self.benchmark.train(fold)
 
     def training_job(self, fold: int) -> TrainingJob:
         if fold in self._training_jobs:
@@ -89,7 +86,7 @@ class Run:
                 "and use fbench predict, or import a copy with its training part."
             )
         extra = self.benchmark.auxiliary(fold, self._roles) if entrant.uses_auxiliary else None
-        self._training_jobs[fold] = TrainingJob(self.config, main, extra, self.anchors, fold, tested)
+        self._training_jobs[fold] = TrainingJob(self.config, main, extra, self.io, fold, tested)
         return self._training_jobs[fold]
 
     @contextmanager
@@ -108,8 +105,8 @@ class Run:
     def output_file(self, fold: int) -> Path:
         """Named after the model and the test images, so that no other output is taken for it."""
         subset = self.tested(fold)
-        anchors = self.anchors.of(subset, fold, tested=True)
-        parts = self.training_job(fold).fingerprint.encode(), labelled_faces.fingerprint(subset, anchors)
+        faces = self.io.unlabelled_faces(subset, fold)
+        parts = self.training_job(fold).fingerprint.encode(), fingerprint(subset, faces)
         name = files.short_hash(parts, models.FINGERPRINT_LENGTH)
         return self.fold_folder(fold) / f"output-{name}.npz"
 
@@ -118,8 +115,7 @@ class Run:
         numbers = (path.parent.name[5:] for path in self.folder.glob(f"fold-*/{models.CARD}"))
         return sorted(int(number) for number in numbers if number.isdecimal())
 
-    def difference(self, fold: int) -> str | None:
-        """How the finished work in a fold's folder differs from this run's, if it does."""
+    def _model_difference(self, fold: int) -> str | None:
         folder = self.fold_folder(fold)
         if (card := models.card_in(folder)) is None:
             return None
@@ -127,7 +123,23 @@ class Run:
             return "other folds"
         if found := self.training_job(fold).difference(card, folder):
             return found
-        if any(folder.glob("output-*.npz")) and not self.output_file(fold).is_file():
+        for other in self.trained_folds():
+            sibling = models.read_card(self.fold_folder(other))
+            is_alike = (sibling.code, sibling.settings) == (card.code, card.settings)
+            if is_alike and (
+                unread := sorted(filter(os.path.isfile, sibling.loaded.keys() - card.loaded.keys()))
+            ):
+                return f"a fold {fold} that, unlike fold {other}, did not load {unread[0]}"
+        return None
+
+    def difference(self, fold: int) -> str | None:
+        """How the finished work in a fold's folder differs from this run's, if it does."""
+        if found := self._model_difference(fold):
+            return found
+        if (
+            any(self.fold_folder(fold).glob("output-*.npz"))
+            and not self.output_file(fold).is_file()
+        ):
             return "other test images, boxes or alignment"
         return None
 
@@ -150,6 +162,8 @@ class Run:
         others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/fold-{fold}"))
         for folder in (self.fold_folder(fold), *others):
             card = models.card_in(folder)
+            if folder == self.fold_folder(fold) and self._model_difference(fold):
+                continue
             if card and not self.training_job(fold).difference(card, folder):
                 return folder
         return None
@@ -193,10 +207,13 @@ class Run:
         return models.load(folder, config.device, config.name)[0]
 
     def _write_output(self, entrant: Entrant, fold: int) -> None:
-        training_job, subset, folder = self.training_job(fold), self.tested(fold), self.fold_folder(fold)
-        anchors = self.anchors.of(subset, fold, tested=True)
+        training_job, subset, folder = (
+            self.training_job(fold),
+            self.tested(fold),
+            self.fold_folder(fold),
+        )
         with training_job.watched(folder):
-            values, seconds = _predict(entrant, subset, anchors, self.config.seed)
+            values, seconds = self._predict(entrant, subset, fold)
         training_job.refuse_leaky_weights()
         card = models.read_card(folder)
         if not (loaded := training_job.loaded_files()).keys() <= card.loaded.keys():
@@ -206,23 +223,21 @@ class Run:
         with self.guard.folder(folder, models.ORIGIN, obsolete=earlier) as scratch:
             np.savez(scratch / self.output_file(fold).name, values=values, seconds=seconds)
 
+    def _predict(self, entrant: Entrant, subset: Subset, fold: int) -> tuple[NDArray[Any], float]:
+        """The output in the subset's order, and the seconds that it took.
 
-def _predict(
-    entrant: Entrant, subset: Subset, anchors: Floats | None, seed: int
-) -> tuple[NDArray[Any], float]:
-    """The output in the subset's order, and the seconds that it took."""
-    faces, order = labelled_faces.anonymous(subset, anchors, seed)
-    started = time.perf_counter()
-    output = numeric(entrant.predict(faces), "the entrant's output")
-    seconds = time.perf_counter() - started
-    landmarks = subset.protocol.task == "landmarks"
-    wanted = (len(faces), subset.scheme.count) if landmarks else (len(faces),)
-    if output.shape[:-1] != wanted or (landmarks and output.shape[-1] not in (2, 3)):
-        raise BenchError(
-            f"expected an output of {(*wanted, 2 if landmarks else 'D')}, found {output.shape}."
+        The entrant gets the images in a shuffled order, with each one's faces together.
+        """
+        faces = self.io.unlabelled_faces(subset, fold)
+        usable = self.io.usable(faces)
+        keys = seeding.uniforms(
+            subset.manifest.images.gather(subset.rows[usable]), self.config.seed, "order"
         )
-    if not np.isfinite(output).any():
-        raise BenchError("the model's output is not finite anywhere, so training diverged.")
-    values = np.full((len(subset), *output.shape[1:]), np.nan, float if landmarks else np.float32)
-    values[order] = output
-    return values[..., :2].round(4) if landmarks else values, seconds
+        order = usable[np.argsort(keys[:, 0], kind="stable")]
+        started = time.perf_counter()
+        output = numeric(entrant.predict(faces.take(order)), "the entrant's output")
+        seconds = time.perf_counter() - started
+        output = self.io.check_output(output, len(order), subset)
+        if not np.isfinite(output).any():
+            raise BenchError("the model's output is not finite anywhere, so training diverged.")
+        return spread(output, order, len(subset)), seconds

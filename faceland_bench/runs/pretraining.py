@@ -7,16 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from faceland_bench import files, outputs
+from faceland_bench import files, outputs, tasks
 from faceland_bench.datasets import store
+from faceland_bench.entrants import models, registry
+from faceland_bench.entrants.interface import Monitor, rank
 from faceland_bench.errors import BenchError
 from faceland_bench.protocol.spec import Protocol, Test
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.entrants import models
-from faceland_bench.entrants import registry
-from faceland_bench.runs.alignment_points import AlignmentPoints
-from faceland_bench.entrants.interface import Monitor
-from faceland_bench.entrants.interface import rank
 from faceland_bench.runs.training_job import TrainingJob
 
 
@@ -32,7 +29,40 @@ def pretrain(
     overwrite: bool = False,
     monitor: Monitor | None = None,
 ) -> Path:
-    """`manifest` is a path or an imported dataset's name. Pass the folder on as `init`."""
+    """Train LightCNN on the identities of a manifest, for other entrants to start from.
+
+    Parameters
+    ----------
+    manifest : str or path
+        An imported dataset's name, or a manifest. Only its visible images are used, if it has any.
+    output : path
+        The model's folder.
+    preset : {"paper", "cpu", "smoke"}, optional
+        How much training. By default "paper" on a GPU, and otherwise "cpu".
+    settings : dict, optional
+        Changes to the preset.
+    seed : int
+        For everything random in training.
+    device : str
+        "auto", "cpu", "cuda", "cuda:1" or "mps".
+    align : {"auto", "five", "eyes", "none"}
+        Recognition: the points that faces are aligned by.
+    overwrite : bool
+        Replace finished work that differs from this, and files that the benchmark did not write.
+    monitor : Monitor, optional
+        Receives messages and progress. By default nothing is shown.
+
+    Returns
+    -------
+    Path
+        The model's folder, to give to an entrant as its setting `init`.
+
+    Examples
+    --------
+    >>> folder = fb.pretrain("demo-nirvis", "start", preset="smoke", settings={"steps": 2})
+    >>> (folder / "model.json").is_file()
+    True
+    """
     guard, monitor, folder = outputs.Guard(overwrite), monitor or Monitor(), Path(output)
     with guard.reading():
         data = store.named_or_at(manifest)
@@ -43,10 +73,12 @@ def pretrain(
         and (visible := data.column("modality").is_in(["visible", "photo"])).any()
     ):
         rows = np.flatnonzero(visible)
-    protocol = Protocol(name="pretrain", task="recognition", test=Test("pretrain"))
-    subset = Subset(protocol, data, rows, np.ones(len(rows), bool))
     config = registry.choose("pretrain", preset, settings, seed, device)
-    training_job = TrainingJob(config, subset, None, AlignmentPoints.choose(align, None, [subset]), None)
+    protocol = Protocol(name="pretrain", task=config.kind.task, test=Test("pretrain"))
+    subset = Subset(protocol, data, rows, np.ones(len(rows), bool))
+    io = tasks.get(protocol.task).model_io()
+    io.set_alignment(align, None, [subset])
+    training_job = TrainingJob(config, subset, None, io, None)
     guard.inputs.update(config.inputs)
     with outputs.locked(folder) if rank() == 0 else nullcontext():
         if earlier := models.card_in(folder):

@@ -6,27 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from faceland_bench import files
+from faceland_bench import files, tasks
+from faceland_bench.datasets.annotators import read_clouds
 from faceland_bench.datasets.ids import IdIndex
+from faceland_bench.entrants import models, registry
+from faceland_bench.entrants.interface import Entrant, Monitor, rank
 from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.array_files import write_npz
-from faceland_bench.formats.json_files import write_json
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
 from faceland_bench.outputs import Guard, locked
-from faceland_bench.protocol.benchmark import Benchmark
-from faceland_bench.entrants import models
-from faceland_bench.entrants import registry
-from faceland_bench.entrants.interface import Monitor
-from faceland_bench.entrants.interface import rank
 from faceland_bench.runs.folds import Run
-from faceland_bench.scoring.api import announced
-from faceland_bench.scoring.outliers import read_clouds
+from faceland_bench.scoring.evaluation import announced
+from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Result
-from faceland_bench.scoring.scorer import Options, Scorer
 
 RESULT, ORIGIN = "result.json", "a finished run"
-SUBMISSIONS = {"landmarks": "preds.json", "recognition": "embeddings.npz"}
 
 
 def adopt_scored(folder: Path, guard: Guard) -> Result | None:
@@ -35,7 +29,7 @@ def adopt_scored(folder: Path, guard: Guard) -> Result | None:
         result = Result.load(folder / RESULT)
     except BenchError:  # absent, or not a result, which the guard will say
         return None
-    submission = folder / SUBMISSIONS[result.task]
+    submission = folder / tasks.get(result.task).model_io().submission_name
     if submission.is_file() and files.sha256(submission) == result.provenance.submission_sha256:
         guard.adopt([submission], ORIGIN)
     if result.provenance.run or submission.is_file():
@@ -46,17 +40,20 @@ def adopt_scored(folder: Path, guard: Guard) -> Result | None:
 def check(job: Run, folds: list[int], annotations: files.PathLike | None) -> None:
     """Refuse what can be refused before anything is trained or replaced."""
     if annotations is not None:
-        if job.benchmark.protocol.task != "landmarks":
-            raise BenchError("--annotations does not apply to a recognition protocol.")
-        tested = job.tested(folds[0])
+        task, tested = tasks.get(job.benchmark.protocol.task), job.tested(folds[0])
+        ScoreOptions(annotations=annotations).refuse_all_but(
+            task.options, f"a protocol for {task.name}"
+        )
         with job.guard.reading():
-            read_clouds(annotations, IdIndex(tested.manifest.table), tested.scheme)
+            read_clouds(
+                annotations, IdIndex(tested.manifest.table, tested.manifest.dataset), tested.scheme
+            )
     for fold in folds:
         job.training_job(fold).refuse_leaky_weights()
     for fold in job.trained_folds():
         job.refuse_replacing(fold)
     earlier = adopt_scored(job.folder, job.guard)
-    names = (RESULT, SUBMISSIONS[job.benchmark.protocol.task])
+    names = (RESULT, job.io.submission_name)
     job.guard.check([job.folder / name for name in names], ORIGIN)
     if earlier and not job.guard.overwrite:
         for fold in (part.fold for part in earlier.folds):
@@ -77,14 +74,15 @@ def _scored(job: Run, folds: list[int], annotations: files.PathLike | None, path
             parts[fold] = Predictions(job.tested(fold).ids, stored["values"])
             seconds += float(stored["seconds"])
     cards = [models.read_card(job.fold_folder(fold)) for fold in folds]
-    protocol, about = job.benchmark.protocol, Declared(job.name, cards[0].training_data)
-    if protocol.task == "landmarks":
-        about.scheme = protocol.scheme
-        write_json(path, Submission(parts, about))
-    else:
-        write_npz(path, Submission(parts, about))
-    submission, options = read_submission(path, protocol.task), Options(annotations=annotations)
-    result = Scorer(submission, job.benchmark, folds, options, job.validation).result()
+    protocol, task = job.benchmark.protocol, tasks.get(job.benchmark.protocol.task)
+    about = Declared(
+        job.name,
+        cards[0].training_data,
+        scheme=protocol.scheme if "scheme" in task.options else None,
+    )
+    job.io.write(path, Submission(parts, about))
+    options = ScoreOptions(fold=folds, validation=job.validation, annotations=annotations)
+    result = task.evaluation(read_submission(path, task.layout), job.benchmark, options).result()
     result.notes += dict.fromkeys(note for card in cards for note in card.notes)
     result.provenance.run = _provenance(job, cards, result.counts["expected"] / seconds)
     return result
@@ -96,7 +94,10 @@ def collect(job: Run, folds: list[int], annotations: files.PathLike | None) -> R
         adopt_scored(job.folder, job.guard)
         stored = [fold for fold in job.trained_folds() if job.is_finished(fold)]
         if lost := set(folds) - set(stored):
-            raise BenchError(f"{job.folder}: fold {min(lost)} changed while it ran. Run it again.")
+            raise BenchError(
+                f"{job.folder}: fold {min(lost)} differs from the others, or changed while it "
+                "ran. Run it again to see how."
+            )
         replaced = [fold for fold in job.trained_folds() if job.difference(fold)]
         obsolete: list[Path] = []
         for fold in replaced:
@@ -106,7 +107,7 @@ def collect(job: Run, folds: list[int], annotations: files.PathLike | None) -> R
                 job.fold_folder(fold) / models.CARD,
             ]
         with job.guard.folder(job.folder, ORIGIN, obsolete=obsolete, marker=RESULT) as scratch:
-            path = scratch / SUBMISSIONS[job.benchmark.protocol.task]
+            path = scratch / job.io.submission_name
             asked = _scored(job, folds, annotations, path)
             whole = asked if stored == folds else _scored(job, stored, annotations, path)
             files.write(scratch / RESULT, whole.to_json())
@@ -130,7 +131,7 @@ def _provenance(job: Run, cards: list[models.ModelCard], speed: float) -> dict[s
         "environment": cards[0].environment,
         "train_seconds": round(float(np.mean([card.train_seconds for card in cards])), 2),
         "images_per_second": round(speed, 1),
-    } | ({} if config.kind.task == "landmarks" else {"alignment": job.anchors.describe()})
+    } | job.io.provenance()
 
 
 def _without_folders(settings: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
@@ -145,7 +146,7 @@ def _without_folders(settings: dict[str, Any], inputs: list[str]) -> dict[str, A
 
 
 def run(
-    entrant: str,
+    entrant: str | type[Entrant],
     protocol: files.PathLike,
     output: files.PathLike,
     *,
@@ -164,11 +165,62 @@ def run(
     overwrite: bool = False,
     monitor: Monitor | None = None,
 ) -> Result | None:
-    """Write `output/<protocol>/<entrant>/`. Under torchrun, only process 0 gets the Result."""
+    """Train an entrant on each fold of a protocol, and score it. Finished folds are reused.
+
+    Parameters
+    ----------
+    entrant : str or Entrant subclass
+        A registered name, "file.py:Class", "module:Class", or a class from an importable module.
+    protocol : str or path
+        A bundled protocol's name, or a `.toml` file.
+    output : path
+        The models, the submission and the result go in `output/<protocol>/<name>/`.
+    preset : {"paper", "cpu", "smoke"}, optional
+        How much training. By default "paper" on a GPU, and otherwise "cpu".
+    settings : dict, optional
+        Changes to the preset.
+    seed : int
+        For everything random in training.
+    device : str
+        "auto", "cpu", "cuda", "cuda:1" or "mps".
+    name : str, optional
+        The entry's name in tables, and its folder's. By default the entrant's.
+    fold : int or list of int, optional
+        Only these folds.
+    data : path, optional
+        A folder with `manifest.csv`, in place of the imported dataset.
+    splits : path, optional
+        Your own folds, as rows of `fold,role,subject`.
+    validation : bool
+        Train without the validation subjects, and score on them.
+    annotations : path, optional
+        Several annotators' points, for outlier rates.
+    align : {"auto", "five", "eyes", "none"}
+        Recognition: the points that faces are aligned by.
+    landmarks : path, optional
+        Recognition: predicted points to align by, in place of the manifest's.
+    overwrite : bool
+        Replace finished work that differs from this, and files that the benchmark did not write.
+    monitor : Monitor, optional
+        Receives messages and progress. By default nothing is shown.
+
+    Returns
+    -------
+    Result
+        That of the chosen folds. Under torchrun, every process but the first gets None.
+
+    Examples
+    --------
+    >>> result = fb.run("mean-shape", "demo-landmarks", "runs")
+    >>> result == fb.Result.load("runs/demo-landmarks/mean-shape/result.json")
+    True
+    """
+    if not isinstance(entrant, str):
+        entrant = f"{entrant.__module__}:{entrant.__qualname__}"
     guard = Guard(overwrite)
     with guard.reading():
-        benchmark = Benchmark(protocol, data, splits)
-        points = None if landmarks is None else read_submission(landmarks, "landmarks")
+        benchmark = tasks.open_benchmark(protocol, data, splits)
+        points = None if landmarks is None else read_submission(landmarks, POINTS)
     config, folds = registry.choose(entrant, preset, settings, seed, device), benchmark.chosen(fold)
     job = Run(
         config, benchmark, Path(output), name or config.label, validation, align, points,

@@ -12,17 +12,14 @@ import msgspec
 from msgspec import Meta
 from msgspec.structs import replace
 
-from faceland_bench import files
+from faceland_bench import files, tasks
+from faceland_bench.entrants import registry
+from faceland_bench.entrants.interface import Monitor
 from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.protocol import catalogue
-from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol, Section
-from faceland_bench.runs import executors
-from faceland_bench.entrants import registry
-from faceland_bench.runs import runner
-from faceland_bench.entrants.interface import Monitor
-from faceland_bench.runs.executors import Cell
-from faceland_bench.runs.executors import Job
+from faceland_bench.runs import executors, runner
+from faceland_bench.runs.executors import Cell, Job
 from faceland_bench.scoring.result import Result
 
 FOLDER = catalogue.FOLDER / "studies"
@@ -86,7 +83,26 @@ def _with_jitter(protocol: Protocol, jitter: float | None) -> Protocol:
 
 @dataclass
 class Plan:
-    """A study's cells and jobs, and once run, their results and failures."""
+    """A study's jobs and, once they have run, their results and failures.
+
+    Attributes
+    ----------
+    cells : list of Cell
+        One for each entrant, column and seed, with its `name`, `column` and `protocol`.
+    jobs : list of Job
+        One for each cell and fold.
+    results : list of (Cell, Result)
+        The cells whose jobs all succeeded.
+    failures : list of str
+        What went wrong in each of the other jobs.
+
+    Examples
+    --------
+    >>> _ = Path("study.toml").write_text('entrants = ["mean-shape"]')
+    >>> plan = fb.plan_study("study.toml", "runs", protocol="demo-landmarks", fold=1).run()
+    >>> [result.name for _, result in plan.results], plan.failures
+    (['mean-shape'], [])
+    """
 
     study: Study
     entrants: list[str]
@@ -120,7 +136,21 @@ class Plan:
         slurm: Mapping[str, Any] | None = None,
         monitor: Monitor | None = None,
     ) -> "Plan":
-        """Do every job that is not yet done. A failed job is recorded and the others go on."""
+        """Do every job that is not yet done. A failed job is recorded, and the others go on.
+
+        In a script, call this under `if __name__ == "__main__"`.
+
+        Parameters
+        ----------
+        executor : {"local", "slurm"}
+            Where the jobs run.
+        jobs : int
+            How many run at once.
+        slurm : dict, optional
+            What each job asks Slurm for, such as `partition` and `gpus_per_node`.
+        monitor : Monitor, optional
+            Receives messages and progress. By default nothing is shown.
+        """
         monitor, failed = monitor or Monitor(), set()
         self.results, self.failures = [], []
         on_gpus = executor == "slurm" and executors.asks_for_gpus(slurm or {})
@@ -171,7 +201,55 @@ def plan_study(
     validation: bool = False,
     overwrite: bool = False,
 ) -> Plan:
-    """Lay out the grid. `protocol`, `entrants` and `seeds` replace the file's; `columns` picks."""
+    """Lay out a grid of entrants, columns, seeds and folds, without running it.
+
+    Parameters
+    ----------
+    study : str or path
+        A bundled study's name, or a `.toml` file.
+    output : path
+        The folder of the runs.
+    protocol : str, path or a list of them
+        In place of the study's protocols.
+    entrants : list of str
+        In place of the study's entrants.
+    columns : list of str
+        Only the columns with these titles.
+    seeds : list of int
+        In place of the study's seeds.
+    preset : {"paper", "cpu", "smoke"}, optional
+        How much training. By default "paper" on a GPU, and otherwise "cpu".
+    settings : dict, optional
+        Changes to the preset.
+    landmarks : list of path
+        Recognition: a further column for each of these files of points to align by.
+    device : str
+        "auto", "cpu", "cuda", "cuda:1" or "mps".
+    fold : int or list of int, optional
+        Only these folds.
+    data : path, optional
+        A folder with `manifest.csv`, in place of the imported dataset.
+    splits : path, optional
+        Your own folds, as rows of `fold,role,subject`.
+    validation : bool
+        Train without the validation subjects, and score on them.
+    annotations : path, optional
+        Several annotators' points, for outlier rates.
+    overwrite : bool
+        Replace finished work that differs from this, and files that the benchmark did not write.
+
+    Returns
+    -------
+    Plan
+        Its `run` does the work.
+
+    Examples
+    --------
+    >>> _ = Path("study.toml").write_text('entrants = ["mean-shape"]')
+    >>> plan = fb.plan_study("study.toml", "runs", protocol="demo-landmarks", fold=1, seeds=[0, 1])
+    >>> len(plan.jobs)
+    2
+    """
     spec = read_study(study)
     if preset is None and device != "auto":
         preset = registry.usual_preset(device)
@@ -190,7 +268,7 @@ def plan_study(
     seeds, plan = list(seeds or spec.seeds), Plan(spec, list(entrants or spec.entrants), [], [])
     shares = registry.share_out(plan.entrants, settings or {})
     for base in protocols:
-        folds = Benchmark(base, data, splits).chosen(fold)
+        folds = tasks.open_benchmark(base, data, splits).chosen(fold)
         for column, entrant, seed in product(chosen, plan.entrants, seeds):
             if entrant in column.skip:
                 continue

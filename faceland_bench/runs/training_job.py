@@ -12,23 +12,17 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from faceland_bench import environment, files
+from faceland_bench import environment, files, tasks
+from faceland_bench.entrants import models, registry
+from faceland_bench.entrants.interface import Context, Entrant, Monitor, rank
+from faceland_bench.entrants.opened_files import Opened, watching
+from faceland_bench.entrants.training_data import LabelledFaces, TrainingData
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.runs import labelled_faces
-from faceland_bench.entrants import models
-from faceland_bench.entrants import registry
-from faceland_bench.runs.alignment_points import AlignmentPoints
-from faceland_bench.entrants.interface import Context
-from faceland_bench.entrants.interface import Entrant
-from faceland_bench.entrants.interface import Monitor
-from faceland_bench.entrants.interface import rank
-from faceland_bench.entrants.training_data import TrainingData
-from faceland_bench.entrants.opened_files import Opened
-from faceland_bench.entrants.opened_files import watching
+from faceland_bench.runs.fingerprints import fingerprint
+from faceland_bench.tasks.model_io import ModelIO
 
 
 @dataclass
@@ -37,22 +31,22 @@ class TrainingJob:
     main: Subset
     """Empty for an entrant that does not learn from the protocol's data."""
     auxiliary: Subset | None
-    anchors: AlignmentPoints
+    io: ModelIO
     fold: int | None
     tested: Subset | None = None
     """What the model will be scored on."""
     _written: set[str] = field(default_factory=set)
 
     @cached_property
-    def _points(self) -> Floats | None:
-        return self.anchors.of(self.main, self.fold, tested=False)
+    def _faces(self) -> LabelledFaces:
+        return self.io.labelled_faces(self.main, self.fold)
 
     @cached_property
     def training(self) -> TrainingData:
-        spec = self.main.protocol.auxiliary
+        spec, unaligned = self.main.protocol.auxiliary, tasks.get(self.config.kind.task).model_io()
         return TrainingData(
-            labelled_faces.labelled(self.main, self._points),
-            labelled_faces.labelled(self.auxiliary, None) if self.auxiliary else None,
+            self._faces.take(self.io.usable(self._faces)),
+            unaligned.labelled_faces(self.auxiliary, self.fold) if self.auxiliary else None,
             spec.pairs if spec else "random",
             self.main.scheme,
         )
@@ -61,12 +55,11 @@ class TrainingJob:
     def fingerprint(self) -> str:
         """Hash of the settings, the declared input files and the training data."""
         training = self.training
-        sides = (
-            (self.main, self._points, training.faces),
-            (self.auxiliary, None, training.auxiliary),
-        )
-        prints = [labelled_faces.fingerprint(s, points, faces) for s, points, faces in sides if s]
-        parts = self.config.identity(), training.pairs.encode(), *prints
+        parts = [self.config.identity(), training.pairs.encode()]
+        if self.main:
+            parts.append(fingerprint(self.main, self._faces, training.faces))
+        if self.auxiliary and training.auxiliary:
+            parts.append(fingerprint(self.auxiliary, training.auxiliary, training.auxiliary))
         return files.short_hash(parts, models.FINGERPRINT_LENGTH)
 
     @property
@@ -96,7 +89,7 @@ class TrainingJob:
             if not os.path.isfile(name) or files.sha256(name) != digest:
                 return f"another version of {name}"
         if card.fingerprint != self.fingerprint:
-            return "other training data or initial weights"
+            return "other initial weights or training data, or images that were modified since"
         return None
 
     @contextmanager
@@ -110,18 +103,18 @@ class TrainingJob:
         own = os.path.join(os.path.abspath(folder), "")
         ignored |= {path for path in map(os.path.abspath, opened.read) if path.startswith(own)}
         self._written |= set(map(os.path.abspath, opened.written))
-        self.config.imported.remember(opened, ignored | self.config.named_files)
+        self.config.remember(opened, ignored)
 
     def loaded_files(self) -> dict[str, str]:
         declared = set(map(os.path.abspath, self.config.inputs))
         named = self.config.named_files - declared - self._written
-        names = sorted(self.config.imported.loaded | named)
+        names = sorted(self.config.loaded | named)
         return {name: files.sha256(name) for name in names if os.path.isfile(name)}
 
     def _inherited(self) -> dict[str, list[str]]:
         """For each file that the entrant starts from, the marks of what that was trained on."""
         entrant, found = self.config.make(), {}
-        for name in (*self.config.inputs, *self.config.named_files, *self.config.imported.loaded):
+        for name in (*self.config.inputs, *self.config.named_files, *self.config.loaded):
             card = models.card_beside(Path(name))
             stored = entrant.stored_marks(name) if name in self.config.inputs else []
             found[name] = [*(card.seen if card else ()), *stored]
@@ -143,15 +136,12 @@ class TrainingJob:
 
     def card(self) -> models.ModelCard:
         config, protocol = self.config, self.main.protocol
-        crop, notes = None, []
-        if protocol.task == "landmarks" and self.main:
-            margin = protocol.box.margin if protocol.box.source == "points" else None
-            crop = models.Crop.of(self.training, margin)
+        notes = []
         if left_out := sum(s.left_out for s in (self.main, self.auxiliary) if s is not None):
             notes.append(
                 f"Fold {self.fold} left {left_out:,} images of held-out subjects out of training."
             )
-        return models.ModelCard(
+        card = models.ModelCard(
             entrant=config.name,
             settings=msgspec.to_builtins(config.settings),
             seed=config.seed,
@@ -164,13 +154,13 @@ class TrainingJob:
             synthetic=self.main.manifest.synthetic,
             environment=environment.of_training(config.device),
             notes=notes,
-            crop=crop,
-            alignment=self.anchors.mode,
-            gallery=protocol.gallery.where,
             seen=self._seen(),
         )
+        return self.io.with_input_form(card, self.training, self.main)
 
-    def train(self, card: models.ModelCard, folder: Path, monitor: Monitor, guard: Guard) -> Entrant:
+    def train(
+        self, card: models.ModelCard, folder: Path, monitor: Monitor, guard: Guard
+    ) -> Entrant:
         """Fit, resuming from any checkpoint of the same training, and save."""
         config, training = self.config, self.training
         known = str([card.fingerprint, card.code]).encode()

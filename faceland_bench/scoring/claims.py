@@ -3,28 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from decimal import Decimal
-from itertools import product
 
 import numpy as np
 
-from faceland_bench import schemes
 from faceland_bench.errors import BenchError, unknown
-from faceland_bench.metrics import (
-    auc,
-    conventions,
-    error_statistics,
-    failure_rate,
-    normalised_errors,
-)
 from faceland_bench.metrics.arrays import Floats
-from faceland_bench.metrics.roc import Roc
-from faceland_bench.metrics.trials import Trials
-from faceland_bench.scoring.aggregate import far_key, fars_of
-from faceland_bench.scoring.landmarks import Predicted
-from faceland_bench.scoring.result import FoldResult, Result
+from faceland_bench.scoring.result import Result
 
 Given = str | Iterable[str] | Mapping[str, str | float]
 Changes = tuple[str, ...]
@@ -34,12 +20,6 @@ Readings = Iterator[tuple[Changes, float]]
 
 _NUMBER = r"(\d{1,9}(?:\.\d{1,20})?(?:e-?\d{1,2})?|\.\d{1,20})%?"
 _CLAIM = re.compile(rf"([\w@.-]+)={_NUMBER}(?:(?:±|\+/?-){_NUMBER})?")
-_THRESHOLDS = (0.05, 0.07, 0.08, 0.10)
-_BY_THRESHOLD = {"auc": auc, "fr": failure_rate}
-_DEVIATIONS = {
-    "mad": ("mean_ad", "the mean deviation in place of the median one"),
-    "mean_ad": ("mad", "the median deviation in place of the mean one"),
-}
 
 
 @dataclass(frozen=True)
@@ -72,63 +52,8 @@ def parse(given: Given) -> list[Claim]:
                 f"--claim {text[:60]}: expected a metric and its figure in percent, such as "
                 "nme=3.72 or vr@1e-3=98.32+-0.05."
             )
-        key = found[1].replace("rank-", "rank")
-        with suppress(ValueError):
-            key = far_key(*fars_of([key])) if key.startswith("vr@") else key
-        claims.append(Claim(key, tuple(map(Decimal, filter(None, found.groups()[1:])))))
+        claims.append(Claim(found[1], tuple(map(Decimal, filter(None, found.groups()[1:])))))
     return claims
-
-
-def fars(claims: list[Claim]) -> list[float]:
-    return fars_of(claim.key for claim in claims if re.fullmatch(r"vr@[\d.]+e-?\d+", claim.key))
-
-
-def _point_sets(fold: Predicted) -> Iterator[tuple[Changes, Floats, Floats]]:
-    """Pairs of true and predicted points."""
-    subset, whole = fold.subset, fold.subset.manifest.points
-    yield (), subset.points, fold.points
-    if subset.scheme.five and subset.scheme != schemes.FIVE:
-        five = subset.scheme.to_five
-        yield ("five points",), five(subset.points), five(fold.points)
-    if whole is not None and whole.shape[1] == fold.scheme.count != subset.scheme.count:
-        yield (f"all {fold.scheme.count} points",), whole[subset.rows], fold.given
-
-
-def _errors(fold: Predicted) -> Iterator[tuple[Changes, Floats]]:
-    own, whole = fold.subset.protocol.normaliser, fold.subset.manifest.points
-    assert whole is not None
-    for (changes, truth, points), kind in product(_point_sets(fold), schemes.NORMALISERS):
-        with suppress(BenchError):  # not every scheme has every normaliser
-            # Five points have no eye corners, but the labels they were reduced from may.
-            source = whole[fold.subset.rows] if kind == "corners" else truth
-            same = [s for s in (fold.subset.scheme, fold.scheme) if s.count == source.shape[1]]
-            lengths = (same or [schemes.resolve(source.shape[1])])[0].normaliser(source, kind)
-            other = (f"--normaliser {kind}",) * (kind != own)
-            yield changes + other, normalised_errors(truth, points, lengths)
-
-
-def landmark_readings(key: str, fold: Predicted) -> Readings:
-    own = fold.subset.protocol.threshold
-    for changes, errors in _errors(fold):
-        table, found = error_statistics(errors, own), np.isfinite(errors).sum()
-        if key in table:
-            yield changes, table[key]
-        if key in _BY_THRESHOLD:
-            for other in (t for t in _THRESHOLDS if t != own):
-                yield (*changes, f"--threshold {other:g}"), _BY_THRESHOLD[key](errors, other)
-        elif key == "std" and found > 1:
-            yield (*changes, "ddof 1"), table[key] * (found / (found - 1)) ** 0.5
-        elif key in _DEVIATIONS:
-            yield (*changes, _DEVIATIONS[key][1]), table[_DEVIATIONS[key][0]]
-
-
-def recognition_readings(key: str, trials: Trials, fold: FoldResult) -> Readings:
-    others = {}
-    if key == "eer":
-        others = conventions.other_eers(Roc.count(trials.genuine, trials.impostors()))
-    elif key in fold.operating_points:
-        others = conventions.other_vrs(trials, fold.counts["impostors"], *fars_of([key]))
-    return (((rule,), value) for rule, value in others.items())
 
 
 def _printed(claim: Claim, folds: Floats) -> Iterator[tuple[Changes, Floats]]:

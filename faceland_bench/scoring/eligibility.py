@@ -9,7 +9,7 @@ from faceland_bench.protocol import leaks
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring.joining import ABSENT, Joiner
+from faceland_bench.scoring.joining import Joiner
 from faceland_bench.scoring.result import Track
 
 PROTOCOL_DATA = "protocol"
@@ -39,12 +39,11 @@ def one_model(joiner: Joiner, subsets: dict[int, Subset]) -> bool:
     if len(subsets) < 2:
         return False
     first, second = (joiner.part(fold) for fold in list(subsets)[:2])
-    a, b = joiner.places(first.ids), joiner.places(second.ids)
-    shared = np.flatnonzero((a != ABSENT) & (b != ABSENT))[:200]
-    values = first.values[a[shared]]
-    return bool(np.isfinite(values).any()) and np.array_equal(
-        values, second.values[b[shared]], True
-    )
+    first_rows, second_rows = joiner.index.rows(first.ids), joiner.index.rows(second.ids)
+    shared, a, b = np.intersect1d(first_rows, second_rows, return_indices=True)
+    a, b = a[shared >= 0][:200], b[shared >= 0][:200]
+    values = first.values[a]
+    return bool(np.isfinite(values).any()) and np.array_equal(values, second.values[b], True)
 
 
 def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None) -> bool:
@@ -69,6 +68,7 @@ def count_seen_subjects(joiner: Joiner, subsets: dict[int, Subset]) -> int:
             seen = set(rows.seen)
             marked = np.array([mark in seen for mark in leaks.id_marks(rows.ids)])
             by_id = joiner.index.rows(rows.ids.filter(marked)) if marked.any() else subset.rows[:0]
+            by_id = by_id[by_id >= 0]
             known = leaks.recognised(manifest, seen) | leaks.of_subjects(manifest, by_id)
             leaked.append(subset.rows[known[subset.rows]])
     return leaks.count_subjects(manifest, np.concatenate(leaked)) if leaked else 0

@@ -11,7 +11,7 @@ from faceland_bench.datasets.ids import AMBIGUOUS, UNKNOWN, IdIndex
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.submission import Predictions, Submission
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Ints, Mask
 
 ABSENT = -1
 
@@ -25,7 +25,7 @@ class Joiner:
     """False where a declared fold can only be one of another protocol's."""
 
     def __post_init__(self) -> None:
-        self.index = IdIndex(self.manifest.table)
+        self.index = IdIndex(self.manifest.table, self.manifest.dataset)
         self._last: tuple[pl.Series, Ints] | None = None
 
     def part(self, fold: int) -> Predictions:
@@ -41,11 +41,9 @@ class Joiner:
             )
         return rows
 
-    def places(self, ids: pl.Series) -> Ints:
-        """For each row of the manifest, its place among `ids`, or ABSENT."""
-        if self._last and self._last[0] is ids:
-            return self._last[1]
-        rows = self.index.rows(ids)
+    def rows_of(self, ids: pl.Series, index: IdIndex) -> Ints:
+        """The row that each id names. One that names none, or several, is an error."""
+        rows = index.rows(ids)
         if (unknown := ids.filter(rows == UNKNOWN)).len():
             raise BenchError(
                 f"{unknown.len():,} of {ids.len():,} ids are not in the dataset (first: "
@@ -57,6 +55,13 @@ class Joiner:
                 f"{vague.len():,} ids are ambiguous, each fitting several images (first: "
                 f"{some(vague)}). Include their folders, as in {self.manifest.ids[0]}."
             )
+        return rows
+
+    def places(self, ids: pl.Series) -> Ints:
+        """For each row of the manifest, its place among `ids`, or ABSENT."""
+        if self._last and self._last[0] is ids:
+            return self._last[1]
+        rows = self.rows_of(ids, self.index)
         places = np.full(len(self.manifest), ABSENT)
         places[rows] = np.arange(len(rows))
         if (repeated := ids.filter(places[rows] != np.arange(len(rows)))).len():
@@ -70,8 +75,17 @@ class Joiner:
     def find(self, ids: pl.Series, wanted: Ints, what: str, may_lack: bool = True) -> Ints:
         """The place among `ids` of each wanted manifest row."""
         places = self.places(ids)[wanted]
-        absent = wanted[places == ABSENT]
-        if len(absent) and not (self.allow_missing and may_lack and len(absent) < len(wanted)):
+        self.refuse_absent(wanted, places == ABSENT, what, may_lack)
+        return places
+
+    def refuse_absent(
+        self, wanted: Ints, is_absent: Mask, what: str, may_lack: bool = True
+    ) -> None:
+        """With `allow_missing` some may be absent. All may be only if the submission is empty."""
+        absent = wanted[is_absent]
+        is_empty = not any(len(part.ids) for part in self.submission.parts.values())
+        is_allowed = self.allow_missing and may_lack and (len(absent) < len(wanted) or is_empty)
+        if len(absent) and not is_allowed:
             fix = (
                 "Write null for a missed detection, or pass --allow-missing to count these as "
                 "failures."
@@ -84,13 +98,14 @@ class Joiner:
                 f"{len(absent):,} of {len(wanted):,} {what} have no prediction "
                 f"(first: {some(self.manifest.ids.gather(absent[:2]))}).\n{fix}"
             )
-        return places
 
 
 def take(values: NDArray[Any], places: Ints) -> NDArray[Any]:
     """Those rows of `values`, with NaN where one is ABSENT."""
     if len(places) == len(values) and (places == np.arange(len(places))).all():
         return values
+    if len(values) == 0:
+        return np.full((len(places), *values.shape[1:]), np.nan)
     taken = values.take(places, axis=0)
     if (places == ABSENT).any():
         taken = taken.astype(np.result_type(taken, np.float32), copy=False)

@@ -4,6 +4,7 @@ Every rate and error in it is in percent. It holds no ids, names or true coordin
 """
 
 import codecs
+import os
 from typing import Annotated, Any, Literal
 
 import msgspec
@@ -20,6 +21,8 @@ VALIDATION, PARTIAL = "+val", "+partial"
 """Added to the protocol's name."""
 NOT_RANKED = "Not ranked: "
 """Starts the note of a result that may rest on a leak."""
+NOT_SCORED = "Not scored: "
+"""Starts the note on labelled faces that had to be left out."""
 Track = Literal["protocol data only", "outside data", "undeclared"]
 Table = dict[str, float | None]
 Index = Annotated[int, Meta(ge=0, le=1 << 27)]
@@ -53,6 +56,8 @@ class Samples(Struct, omit_defaults=True, gc=False):
     """For each genuine pair that did not fail, the impostors at or above its score."""
     exceeded: list[Tally] = []
     impostors: Tally = 0
+    values: dict[str, list[float | None]] = {}
+    """For any other metric that is a mean over the samples, each sample's value."""
 
 
 class FoldResult(Struct, omit_defaults=True):
@@ -66,7 +71,7 @@ class FoldResult(Struct, omit_defaults=True):
 class Provenance(Struct, omit_defaults=True):
     fbench_version: str
     submission_sha256: str
-    submission_kind: Literal["landmarks", "embeddings", "scores"]
+    submission_kind: str
     training_data: list[str] | None = None
     trained_on_fold: int | None = None
     url: str | None = None
@@ -80,10 +85,39 @@ class Provenance(Struct, omit_defaults=True):
 
 
 class Result(Struct, kw_only=True):
+    """A scored submission, with the fields of a result file. Figures are in percent.
+
+    Attributes
+    ----------
+    name, protocol, task : str
+        What was scored.
+    signature : str
+        Everything that decides the figures. Results are comparable if theirs are the same.
+    metrics : dict of Metric
+        Each has its `value`, its 95% interval `ci`, and its `std` over the folds. `result["nme"]`
+        is short for the value.
+    counts : dict of int
+        The samples that were expected, missed, unlabelled and so on.
+    groups, points : dict
+        The figures for each condition of the protocol, and for each landmark.
+    notes, diagnosis, claims : list of str
+        What qualifies the figures, likely mistakes, and which convention gives each claimed figure.
+    folds : list of FoldResult
+        Each fold's own figures and samples.
+
+    Examples
+    --------
+    >>> fb.run("mean-shape", "demo-landmarks", "runs").save("result.json")
+    >>> result = Result.load("result.json")
+    >>> low, high = result.metrics["nme"].ci
+    >>> low < result["nme"] < high
+    True
+    """
+
     format_version: int = FORMAT_VERSION
     name: str
     protocol: str
-    task: Literal["landmarks", "recognition"]
+    task: str
     signature: str
     fold_status: str
     synthetic: bool = False
@@ -107,10 +141,12 @@ class Result(Struct, kw_only=True):
 
     @property
     def partial(self) -> bool:
+        """Whether it was scored on a partial copy of the dataset."""
         return self.protocol.endswith(PARTIAL)
 
     @property
     def validation(self) -> bool:
+        """Whether it was scored on validation subjects."""
         return self.protocol.endswith(VALIDATION)
 
     @property
@@ -129,6 +165,7 @@ class Result(Struct, kw_only=True):
         return f"Result({self.name!r}, {self.protocol!r}, {values})"
 
     def to_dict(self) -> dict[str, Any]:
+        """The file's fields as plain data."""
         fields: dict[str, Any] = msgspec.json.decode(self.to_json())
         return fields
 
@@ -141,14 +178,20 @@ class Result(Struct, kw_only=True):
         return b"{\n%b\n}\n" % b",\n".join(lines)
 
     def save(self, path: files.PathLike, *, overwrite: bool = False) -> None:
-        Guard(overwrite).write(path, self.to_json(), ORIGIN)
+        """Write the result as JSON. Its own submission is never replaced."""
+        guard = Guard(overwrite)
+        if os.path.isfile(path) and files.sha256(path) == self.provenance.submission_sha256:
+            guard.inputs.add(path)
+        guard.write(path, self.to_json(), ORIGIN)
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Result":
+        """Read a result file."""
         return cls.from_json(files.read_bytes(path), path)
 
     @classmethod
     def from_json(cls, content: bytes, path: files.PathLike) -> "Result":
+        """Read the content of a result file. `path` is named in errors."""
         data = content.removeprefix(codecs.BOM_UTF8)
         with located(path):
             version = decode(data, _Versioned).format_version

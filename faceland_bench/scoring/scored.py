@@ -1,4 +1,4 @@
-"""What the two tasks' scorers hand back, and how its intervals are attached."""
+"""What a task's scoring hands back, and how its intervals are attached."""
 
 import sys
 from dataclasses import dataclass, field
@@ -11,30 +11,28 @@ from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.resampling import Bootstrap, interval, mean_over_folds, rate_interval
 from faceland_bench.scoring.aggregate import over_folds
-from faceland_bench.scoring.result import FoldResult, Metric, Table
-
-_NOT_RATES = ("nme", "std", "median", "mad", "mean_ad")
-_AREAS = ("auc", "roc_auc")
+from faceland_bench.scoring.metric_table import Interval, MetricTable
+from faceland_bench.scoring.result import FoldResult, Provenance, Result, Table
 
 
 @dataclass
 class Scored:
+    """The figures of all folds, before they are signed and become a Result."""
+
+    table: MetricTable
     folds: list[FoldResult]
     subjects: int
-    metrics: dict[str, Metric] = field(init=False)
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     groups: dict[str, dict[str, Table]] = field(default_factory=dict)
     points: dict[str, Table] = field(default_factory=dict)
     replicates: dict[str, list[float | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     diagnosis: list[str] = field(default_factory=list)
-    probe_ranks: list[Ints] = field(default_factory=list)
-    """Each fold's ranks in the order of the ids, which a result must not show."""
 
     def __post_init__(self) -> None:
-        self.metrics = over_folds([fold.metrics for fold in self.folds])
-        keys = self.folds[0].counts
-        self.counts = {key: sum(fold.counts[key] for fold in self.folds) for key in keys}
+        self.metrics = over_folds([fold.metrics for fold in self.folds], self.table)
+        keys = dict.fromkeys(key for fold in self.folds for key in fold.counts)
+        self.counts = {key: sum(fold.counts.get(key, 0) for fold in self.folds) for key in keys}
         self.counts["subjects"] = self.subjects
 
     def add_interval(
@@ -45,10 +43,10 @@ class Scored:
         if metric.value is None:
             return
         replicates = mean_over_folds(by_fold)
-        if key in _NOT_RATES:
+        if (kind := self.table[key].interval) is Interval.PERCENTILE:
             bounds = interval(replicates, bootstrap.units)
         else:
-            if key in _AREAS:  # a sample's share of an area varies less than a coin does
+            if kind is Interval.AREA:  # a sample's share of an area varies less than a coin does
                 samples = sys.maxsize
             bounds = rate_interval(
                 metric.value / 100, replicates, bootstrap.units, samples, subjects
@@ -57,12 +55,27 @@ class Scored:
             metric.ci = (min(100 * bounds[0], metric.value), max(100 * bounds[1], metric.value))
             self.replicates[key] = nullable(np.round(100 * replicates, 7))
 
-    def fields(self) -> dict[str, Any]:
-        return {
-            key: value
-            for key, value in vars(self).items()
-            if key not in ("subjects", "probe_ranks")
-        }
+    def as_result(
+        self, name: str, protocol: str, task: str, signature: str, provenance: Provenance
+    ) -> Result:
+        """A result on folds of the user's own, for the caller to qualify further."""
+        return Result(
+            name=name,
+            protocol=protocol,
+            task=task,
+            signature=signature,
+            fold_status="own",
+            counts=self.counts,
+            metrics=self.metrics,
+            groups=self.groups,
+            points=self.points,
+            curves=self.curves,
+            notes=self.notes,
+            diagnosis=self.diagnosis,
+            provenance=provenance,
+            folds=self.folds,
+            replicates=self.replicates,
+        )
 
 
 def nullable(values: Floats) -> list[float | None]:

@@ -64,9 +64,10 @@ class Aam(Entrant):
 
     def fit(self, training: TrainingData) -> None:
         mirror, faces = training.scheme.mirror, training.faces
+        faces = faces.take(np.flatnonzero(faces.labelled.all(axis=1)))
         faces = faces.take(evenly(len(faces), self.settings.max_images // (2 if mirror else 1)))
         if len(faces) < 3:
-            raise BenchError("an AAM needs three or more training images.")
+            raise BenchError("an AAM needs three or more faces with every point labelled.")
         crops, maps = faces.squared().crops(_CROP)  # the model takes faces to be unstretched
         points = transform(inverse(maps), faces.points)
         if mirror:

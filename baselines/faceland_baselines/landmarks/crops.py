@@ -1,6 +1,5 @@
-"""Training crops, decoded once and kept on the device, and batches cut from them there."""
+"""Training crops, decoded once, and the batches that are cut from them on the device."""
 
-import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,11 +8,10 @@ from torch import Tensor
 
 from faceland_baselines import devices
 from faceland_baselines.layers import resample, to_pixels
+from faceland_baselines.stored_crops import StoredCrops
 from faceland_bench.imaging.geometry import box_maps
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.running import LabelledFaces
-
-_CACHE_BYTES = 1 << 30
 
 
 class Batch(NamedTuple):
@@ -22,10 +20,17 @@ class Batch(NamedTuple):
     """In crop pixels."""
     to_error: Tensor
     """(N, 2, 2): from a step in crop pixels to one in source pixels over the normaliser."""
+    labelled: Tensor
+    """(N, points): 1 for a labelled point, and 0 for one whose place is only estimated."""
 
     def errors(self, predicted: Tensor) -> Tensor:
+        """Each point's error vector, which is zero for an unlabelled point."""
         with devices.full_precision(predicted):
-            return (predicted - self.points) @ self.to_error.mT
+            return ((predicted - self.points) * self.labelled[..., None]) @ self.to_error.mT
+
+    def mean(self, values: Tensor) -> Tensor:
+        """The mean over the faces of each one's mean over its labelled points."""
+        return ((values * self.labelled).sum(dim=1) / self.labelled.sum(dim=1)).mean()
 
 
 class CropCache:
@@ -39,7 +44,7 @@ class CropCache:
         stored = size
         if reach.any():  # finer than the crop, so that sampling twice does not blur
             wanted = 1.5 * size * np.median(1 + 2 * reach[:, None] / extent)
-            stored = max(size, int(min(wanted, math.sqrt(_CACHE_BYTES / 2 / len(faces)))))
+            stored = max(size, int(wanted))
         crops, _ = faces.crops(stored, box_maps(regions, stored), dtype=np.float16)
         centres = (faces.boxes[:, :2] + faces.boxes[:, 2:]) / 2
 
@@ -48,13 +53,14 @@ class CropCache:
 
         self.size, self.device = size, torch.device(device)
         self.mirror = None if mirror is None else torch.tensor(mirror, device=device)
-        self.images = torch.from_numpy(crops)[:, None].to(device)
-        self.points = tensor(faces.points - centres[:, None])
+        self.images = StoredCrops(crops, device)
+        self.points = tensor(faces.completed_points() - centres[:, None])
+        self.labelled = tensor(faces.labelled.astype(np.float64))
         self.half_box, self.half_region = tensor(extent / 2), tensor(extent / 2 + reach[:, None])
         self.normalisers, self.jitter = tensor(faces.normalisers), tensor(faces.jitter)
 
     def __len__(self) -> int:
-        return len(self.images)
+        return len(self.points)
 
     def cut(self, rows: Tensor, shifts: Tensor, flips: Tensor) -> Batch:
         """Crops of the boxes, whose corners move by `shifts` pixels."""
@@ -70,17 +76,18 @@ class CropCache:
 
         Nothing is flipped where the scheme's mirror order is unknown.
         """
-        points = self.points[rows]
+        points, labelled = self.points[rows], self.labelled[rows]
         if self.mirror is not None:
             linear = torch.stack(
                 [torch.where(flips[:, None], -linear[..., 0], linear[..., 0]), linear[..., 1]],
                 dim=2,
             )
             points = torch.where(flips[:, None, None], points[:, self.mirror], points)
+            labelled = torch.where(flips[:, None], labelled[:, self.mirror], labelled)
         region = self.half_region[rows]
         crops = resample(
-            self.images[rows].float(), linear / region[:, :, None], centre / region, size
+            self.images.batch(rows), linear / region[:, :, None], centre / region, size
         )
         units = (points - centre[:, None]) @ torch.linalg.inv_ex(linear).inverse.mT
         to_error = linear * (2 / size) / self.normalisers[rows, None, None]
-        return Batch(crops, to_pixels(units, size), to_error)
+        return Batch(crops, to_pixels(units, size), to_error, labelled)

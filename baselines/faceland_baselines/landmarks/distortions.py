@@ -34,7 +34,7 @@ def bent(batch: Batch, amount: float) -> Batch:
     for _ in range(6):
         moved = source - displacement(moved)
     crops = F.grid_sample(batch.crops, grid, padding_mode="border", align_corners=False)
-    return Batch(crops, to_pixels(moved, size), batch.to_error)
+    return batch._replace(crops=crops, points=to_pixels(moved, size))
 
 
 def retoned(batch: Batch, amount: float, clutter: float) -> Batch:

@@ -53,13 +53,13 @@ def _losses(locator: Locator, batch: Batch) -> tuple[Tensor, Tensor]:
     weights, positions, log_spread = locator(batch.crops)
     truth = layers.to_units(batch.points, size)
     points = consensus(weights, positions)
-    error = batch.errors(layers.to_pixels(points, size)).norm(dim=2).mean()
+    error = batch.mean(batch.errors(layers.to_pixels(points, size)).norm(dim=2))
     grid = layers.unit_grid(size // 8, truth.device)
     near = (-(grid - truth[:, :, None]).square().sum(dim=3) * (size / 16) ** 2).softmax(dim=2)
-    votes = (
-        (near * ((positions - truth[:, :, None]).norm(dim=3) - 0.02 * weights)).sum(dim=2).mean()
+    votes = batch.mean(
+        (near * ((positions - truth[:, :, None]).norm(dim=3) - 0.02 * weights)).sum(dim=2)
     )
-    spread = ((points.detach() - truth).norm(dim=2) / log_spread.exp() + log_spread).mean()
+    spread = batch.mean((points.detach() - truth).norm(dim=2) / log_spread.exp() + log_spread)
     return error, 0.5 * votes + 0.005 * spread
 
 
@@ -121,7 +121,7 @@ class _Sampler:
         batch = cache.sample(rows, centre, linear, noise() > 0, size)
         if not close:
             crops = torch.nn.functional.avg_pool2d(batch.crops, 2)
-            batch = Batch(crops, (batch.points - 0.5) / 2, 2 * batch.to_error)
+            batch = Batch(crops, (batch.points - 0.5) / 2, 2 * batch.to_error, batch.labelled)
         return batch
 
     def __call__(self, count: int) -> list[Batch]:

@@ -10,10 +10,9 @@ from torch import Tensor
 from faceland_baselines.layers import resample, rotations, uniform
 from faceland_baselines.recognition.floors import unit_range
 from faceland_baselines.recognition.objective import CdlSettings
+from faceland_baselines.stored_crops import StoredCrops
 from faceland_bench.errors import BenchError
 from faceland_bench.running import Faces, LabelledFaces
-
-MAX_BYTES = 16 << 30
 
 
 def wide_crops(faces: Faces, size: int, dtype: Any = np.float32) -> NDArray[Any]:
@@ -36,11 +35,7 @@ class SubjectSampler:
     ) -> None:
         size = self.size = settings.size
         self.settings, self.device = settings, torch.device(device)
-        if len(faces) * 2 * (size * 9 // 8) ** 2 > MAX_BYTES:
-            raise BenchError(
-                f"{len(faces):,} crops pass the limit of {MAX_BYTES >> 30} GiB in memory."
-            )
-        self.images = torch.from_numpy(wide_crops(faces, size, np.float16))[:, None].to(device)
+        self.images = StoredCrops(wide_crops(faces, size, np.float16), device)
         labels = np.unique(faces.subjects, return_inverse=True)[1]
         self.labels, self.classes = torch.from_numpy(labels).to(device), int(labels.max()) + 1
         sides = 2 if by_domain else 1
@@ -65,7 +60,7 @@ class SubjectSampler:
         drawn = drawn[torch.arange(each, device=self.device) // self.per_subject % subjects]
         within = (torch.rand(sides, each, device=self.device) * self.counts[:, drawn]).long()
         rows = self.order[self.starts[:, drawn] + within].flatten()
-        return self._augmented(self.images[rows].float()), self.labels[rows]
+        return self._augmented(self.images.batch(rows)), self.labels[rows]
 
     def _augmented(self, images: Tensor) -> Tensor:
         s, wide, device = self.settings, images.shape[-1], self.device

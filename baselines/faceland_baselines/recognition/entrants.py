@@ -37,8 +37,11 @@ def class_means(network: LightCnn, sampler: SubjectSampler) -> Tensor:
     Taking off their common mean changes no probability. They are scaled to logits of at most 10.
     """
     with torch.no_grad():
-        parts = centre(sampler.images, sampler.size).split(32)
-        features = torch.cat([network(part.float()) for part in parts])
+        parts = (
+            centre(sampler.images.batch(rows), sampler.size)
+            for rows in torch.arange(len(sampler.labels)).split(32)
+        )
+        features = torch.cat([network(part) for part in parts])
     sums = features.new_zeros(sampler.classes, features.shape[1]).index_add_(
         0, sampler.labels, features
     )

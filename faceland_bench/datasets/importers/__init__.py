@@ -1,1 +1,1 @@
-"""One module a dataset. Each has `read(source, **options) -> Imported`."""
+"""One module for each dataset, which declares it as `DATASET`, and the helpers that they share."""

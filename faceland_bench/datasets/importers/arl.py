@@ -4,12 +4,13 @@ The user gives patterns. Subjects and ids are rebuilt from the fields, so that t
 same folds whatever their files are called.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from pathlib import Path
 
 import polars as pl
 
-from faceland_bench import files, schemes
+from faceland_bench import schemes
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common, patterns
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
@@ -72,29 +73,22 @@ def _canonical(table: pl.DataFrame) -> pl.DataFrame:
     )
 
 
-def read(
-    source: Path,
-    pattern: str | Sequence[str] = (),
-    annotations: files.PathLike | None = None,
-    map: Sequence[str] = (),
-    point_order: str | None = None,
-    swap_xy: bool = False,
-    pts_origin: int = 1,
-) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     parts = ("Registered/Polarimetric", "Polarimetric")
-    if not pattern and any(next((source / p).glob("A??_R?_?_??_f??.png"), None) for p in parts):
+    if not options.pattern and any(
+        next((source / p).glob("A??_R?_?_??_f??.png"), None) for p in parts
+    ):
         raise BenchError(
             "is the registered recognition release, with 16 aligned frames a range and no "
             "landmarks. The landmark protocols need the unregistered, annotated frames."
         )
-    every = [pattern] if isinstance(pattern, str) else pattern
-    table, points, report = patterns.read_tree(source, every, annotations, map, pts_origin)
+    table, points, report = patterns.read_tree(source, options)
     if points is None:
         raise BenchError(
             "has no landmark files beside its images; name them with --annotations. (The "
             "registered recognition release has none, and is not the landmark benchmark.)"
         )
-    points = patterns.rearranged(points, point_order, swap_xy)
+    points = patterns.rearranged(points, options.point_order, options.swap_xy)
     if points.shape[1] != 5:
         raise BenchError(
             f"expected 5 points, found {points.shape[1]}. Pick them with --point-order."
@@ -106,4 +100,14 @@ def read(
         subjects, frames = _THERMAL_FRAMES[volume]
         common.expect(f"subjects in Volume {volume}", subjects, part["subject"].n_unique())
         common.expect(f"thermal frames in Volume {volume}", frames, len(part))
-    return common.Imported(Manifest.of(table, points, folder=source), report)
+    return Imported(Manifest.of(table, points, folder=source), report)
+
+
+DATASET = Dataset(
+    "DEVCOM ARL Polarimetric Thermal Face Dataset, Volumes 1 and 2",
+    "Ask the DEVCOM Army Research Laboratory for a release agreement (see Poster et al. "
+    "2021, doi 10.1109/ACCESS.2021.3070233).",
+    read,
+    needs="--pattern PATTERN",
+    options=("pattern", "annotations", "map", "point_order", "swap_xy", "pts_origin"),
+)

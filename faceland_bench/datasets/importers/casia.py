@@ -10,6 +10,7 @@ from typing import Any
 import polars as pl
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.ids import loose
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
@@ -17,11 +18,18 @@ from faceland_bench.errors import BenchError, some, warn
 _LIST = common.NAME + r"(?:vis|nir)_(train|gallery|probe)_(\d+|dev)\.txt$"
 _SAMPLE = r"(?:^|/)(s\d)/(nir|vis)/(\d{5})/([^/]+)$"
 _TRAINING_SUBJECTS = 357
+_ID_RULES = (
+    (
+        r"(^|/)(s\d)_(nir|vis)_(\d{5})_([^/ ]+?)(\.\w+ \d+)?$",
+        "$1$2/$3/$4/$5",
+    ),  # repacked in one folder
+    (r"(^|/)(nir|vis)_128x128/", "$1$2/"),
+)
 
 
 def _keys(names: list[str]) -> list[str | None]:
     """`s2/NIR/10153/001` for any spelling of that image's path; None for other names."""
-    part = loose(pl.Series(names, dtype=pl.String)).str.extract_groups(_SAMPLE).struct
+    part = loose(pl.Series(names, dtype=pl.String), _ID_RULES).str.extract_groups(_SAMPLE).struct
     spelt = part[0] + "/" + part[1].str.to_uppercase() + "/" + part[2] + "/"
     return (spelt + part[3].str.to_uppercase()).to_list()
 
@@ -37,7 +45,7 @@ def _listed(path: Path) -> list[str]:
     return [key for key in keys if key]
 
 
-def read(source: Path, crops: bool = False) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     """`crops` takes the images of the `_128x128` folders in place of the full ones."""
     if source.name.lower() == "protocols" and (source.parent / "s1").is_dir():
         source = source.parent
@@ -59,7 +67,7 @@ def read(source: Path, crops: bool = False) -> common.Imported:
 
     pictures = common.preferred(common.images_in(names))
     cropped = [name for name in pictures if "_128x128" in name.lower()]
-    use_crops = crops or (len(cropped) == len(pictures) > 0)
+    use_crops = options.crops or (len(cropped) == len(pictures) > 0)
     pictures = cropped if use_crops else [n for n in pictures if "_128x128" not in n.lower()]
     paths = dict(zip(_keys(pictures), pictures, strict=True))
     marks = [] if use_crops else [name for name in names if name.lower().endswith(".pos")]
@@ -77,7 +85,7 @@ def read(source: Path, crops: bool = False) -> common.Imported:
     manifest = common.from_rows(source, [first | row for row in rows.values()], "lists")
     if pictures and (lacking := [key for key, row in rows.items() if "path" not in row]):
         warn(f"{len(lacking):,} listed images are not in the folder (first: {some(lacking)}).")
-    return common.Imported(manifest, report)
+    return Imported(manifest, report)
 
 
 def _infer_training(rows: list[dict[str, Any]], trained: dict[str, set[str]]) -> list[str]:
@@ -103,3 +111,13 @@ def _infer_training(rows: list[dict[str, Any]], trained: dict[str, set[str]]) ->
         f"Folds {some(inferred, 11)} have no training lists, so they train on their other subjects."
     )
     return [note] if inferred else []
+
+
+DATASET = Dataset(
+    "CASIA NIR-VIS 2.0",
+    "Ask CASIA's Center for Biometrics and Security Research for an agreement. Its "
+    "protocols folder alone is enough for scoring.",
+    read,
+    options=("crops",),
+    id_rules=_ID_RULES,
+)

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -19,17 +18,6 @@ from faceland_bench.formats.submission import stack
 IMAGE_TYPES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".npy")
 """In order of preference, where one image comes in several."""
 NAME = r"(?:^|/)"
-
-
-@dataclass
-class Imported:
-    manifest: Manifest
-    report: list[str] = field(default_factory=list)
-    """What matched, for the user to look over."""
-    protocol: str | None = None
-    """The text of a starter protocol."""
-    path: Path | None = None
-    protocol_path: Path | None = None
 
 
 def images_in(names: Iterable[str]) -> list[str]:

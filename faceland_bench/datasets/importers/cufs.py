@@ -4,6 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError
 from faceland_bench.formats import point_files
@@ -17,7 +18,7 @@ _PARTS = {
 _EYES = [16, 18]
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = files.walk(source)
     fiducials = {
         common.stem(name).rpartition("/")[2].lower().removesuffix("_f02"): name
@@ -57,4 +58,11 @@ def read(source: Path) -> common.Imported:
     manifest = common.from_rows(source, list(rows.values()), "images such as f-005-01.jpg")
     parts = {row["part"] for row in rows.values()}
     common.expect("images", 2 * 188 if parts == {"student"} else 2 * 606, len(manifest))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "CUHK Face Sketch database",
+    "Get it from CUHK's Multimedia Laboratory; the AR and XM2VTS photos come from their owners.",
+    read,
+)

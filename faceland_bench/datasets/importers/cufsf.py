@@ -5,13 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some
 
 _NAME = common.NAME + r"((\d{5})([a-z]{2}\d{3}[a-z]?_\d{6})?)(\.\w+)+$"
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = files.walk(source)
     marks = (name for name in names if name.lower().endswith((".3pts", ".pos")))
     eyes = {match[1].lower(): name for name, match in common.found(_NAME, marks)}
@@ -43,4 +44,11 @@ def read(source: Path) -> common.Imported:
         )
     manifest = common.from_rows(source, list(rows.values()), "00001.jpg or 00001fb010_930831.jpg")
     common.expect("images", 2 * 1194, len(manifest))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "CUHK Face Sketch FERET database",
+    "Get the sketches from CUHK's Multimedia Laboratory and the FERET photos from NIST.",
+    read,
+)

@@ -1,40 +1,29 @@
 """Anyone's own images, named by a pattern, with a starter protocol."""
 
 import json
-from collections.abc import Sequence
 from pathlib import Path
 
 import polars as pl
 
-from faceland_bench import files, schemes
-from faceland_bench.datasets.importers import common, patterns
+from faceland_bench import schemes
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
+from faceland_bench.datasets.importers import patterns
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.metrics.arrays import complete
 
 
-def read(
-    source: Path,
-    pattern: str | Sequence[str] = (),
-    annotations: files.PathLike | None = None,
-    map: Sequence[str] = (),
-    modality: str = "thermal",
-    scheme: str | None = None,
-    point_order: str | None = None,
-    swap_xy: bool = False,
-    pts_origin: int = 1,
-) -> common.Imported:
-    every = [pattern] if isinstance(pattern, str) else pattern
-    table, points, report = patterns.read_tree(source, every, annotations, map, pts_origin)
+def read(source: Path, options: ImportOptions) -> Imported:
+    table, points, report = patterns.read_tree(source, options)
     if "modality" not in table.columns:
-        table = table.with_columns(modality=pl.lit(modality))
-    table = table.with_columns(pl.col("modality").replace("", modality))
+        table = table.with_columns(modality=pl.lit(options.modality))
+    table = table.with_columns(pl.col("modality").replace("", options.modality))
     kind = None
     if points is not None:
-        points = patterns.rearranged(points, point_order, swap_xy)
-        kind = schemes.resolve(points.shape[1], scheme)
+        points = patterns.rearranged(points, options.point_order, options.swap_xy)
+        kind = schemes.resolve(points.shape[1], options.scheme)
         patterns.check_orientation(points, kind)
     manifest = Manifest.of(table, points, folder=source)
-    return common.Imported(manifest, report, _starter(manifest, kind))
+    return Imported(manifest, report, _starter(manifest, kind))
 
 
 def _where(modality: str) -> str:
@@ -66,3 +55,20 @@ def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
     if "visible" in modalities and target != "visible":
         text += f'\n[auxiliary]\n{_where("visible")}pairs = "random"\n'
     return text
+
+
+DATASET = Dataset(
+    "Your own images, named by a pattern",
+    read=read,
+    is_generic=True,
+    options=(
+        "pattern",
+        "annotations",
+        "map",
+        "modality",
+        "scheme",
+        "point_order",
+        "swap_xy",
+        "pts_origin",
+    ),
+)

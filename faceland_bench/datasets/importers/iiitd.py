@@ -4,13 +4,14 @@ import re
 from pathlib import Path
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import some, warn
 
 _IMAGE = common.NAME + r"(fg.?net|lfw|iiit.?d student[^/]*)/(photo|sketch)[^/]*/([^/]+)\.\w+$"
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = [
         name for name in common.images_in(files.walk(source)) if "forensic" not in name.lower()
     ]
@@ -30,4 +31,11 @@ def read(source: Path) -> common.Imported:
             "LFW photos that photo.txt names into the photo folders."
         )
     common.expect("images", 2 * 238, len(manifest))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "IIIT-D viewed sketch database",
+    "Ask IIIT Delhi's Image Analysis and Biometrics Lab, then add the FG-NET and LFW photos.",
+    read,
+)

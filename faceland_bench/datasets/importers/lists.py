@@ -7,6 +7,7 @@ from typing import Any
 import polars as pl
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common, patterns
 from faceland_bench.errors import BenchError, some, warn
 
@@ -52,23 +53,15 @@ def _entries(path: Path, pattern: str | None) -> list[tuple[str, str]]:
     return list(zip(paths, map(str, subjects), strict=True))
 
 
-def read(
-    source: Path,
-    gallery: str | None = None,
-    probes: str | None = None,
-    train: tuple[str, ...] | str = (),
-    pattern: tuple[str, ...] | str = (),
-    gallery_root: str = "",
-    probe_root: str = "",
-) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     """Lists are named from `source` or the working folder, with `{fold}` for several folds.
 
     Of two training lists, the first is the gallery's modality and the second the probes'.
     """
+    gallery, probes = options.gallery, options.probes
     if not (gallery and probes):
         raise BenchError("name the lists with --gallery and --probes.")
-    training = (str(train),) if isinstance(train, str | Path) else train
-    rule = pattern if isinstance(pattern, str) else next(iter(pattern), None)
+    training, rule = options.train, next(iter(options.pattern), None)
 
     def place(name: str, fold: int) -> Path:
         path = Path(str(name).replace("{fold}", str(fold)))
@@ -77,7 +70,7 @@ def read(
     folds = [1]
     while "{fold}" in str(gallery) and place(gallery, len(folds) + 1).exists():
         folds.append(len(folds) + 1)
-    roots = {"visible": gallery_root, "other": probe_root}
+    roots = {"visible": options.gallery_root, "other": options.probe_root}
     lists = [("gallery", gallery, "visible"), ("probe", probes, "other")]
     lists += [("train", name, side) for name, side in zip(training, roots, strict=False)]
     if len(training) > 2:
@@ -115,7 +108,7 @@ def read(
         warn("The training list's modalities cannot be told apart; give --train once for each.")
     columns = ", ".join(f'"fold_{fold}"' for fold in folds)
     manifest = common.from_rows(source, list(rows.values()), "lists")
-    return common.Imported(manifest, protocol=_STARTER.format(columns=columns))
+    return Imported(manifest, protocol=_STARTER.format(columns=columns))
 
 
 def _shared_subject(subject: str, fold: int) -> str:
@@ -123,3 +116,11 @@ def _shared_subject(subject: str, fold: int) -> str:
         f"subject {subject} is in both the training and the test lists of fold {fold}. If each "
         "list numbers its subjects afresh, read them from the paths with --pattern."
     )
+
+
+DATASET = Dataset(
+    "Your own gallery, probe and training lists",
+    read=read,
+    is_generic=True,
+    options=("gallery", "probes", "train", "pattern", "gallery_root", "probe_root"),
+)

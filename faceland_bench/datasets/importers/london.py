@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError
 from faceland_bench.formats import point_files
@@ -11,7 +12,7 @@ _FIVE = [0, 1, 55, 87, 93]
 _NEUTRAL_FRONT = common.NAME + r"((\d{3})_03)\.\w+$"
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = files.walk(source)
     names = [name for name in names if "neutral_front/" in name] or names
     pictures = common.preferred(common.images_in(names))
@@ -25,4 +26,11 @@ def read(source: Path) -> common.Imported:
         rows.append(row | {"path": paths.get(match[1], "")})
     manifest = common.from_rows(source, rows, "files such as 001_03.tem")
     common.expect("portraits", 102, len(manifest))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "Face Research Lab London Set (DeBruine and Jones 2017)",
+    "Clone github.com/debruine/webmorphR.stim; the set is in inst/neutral_front.",
+    read,
+)

@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files, schemes
+from faceland_bench.datasets.dataset import ImportOptions
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import point_files
-from faceland_bench.formats.reading import read_submission
+from faceland_bench.formats.reading import POINTS, ReadOptions, read_submission
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics.arrays import Floats, complete
 
@@ -81,16 +82,12 @@ def _matched(stems: pl.Series, patterns: Sequence[str]) -> pl.DataFrame:
 
 
 def read_tree(
-    source: Path,
-    patterns: Sequence[str],
-    annotations: files.PathLike | None,
-    renames: Sequence[str],
-    pts_origin: int,
+    source: Path, options: ImportOptions
 ) -> tuple[pl.DataFrame, Floats | None, list[str]]:
     """The table, the points and a report. Without images, the annotations are the rows."""
-    names = files.walk(source)
+    names, patterns = files.walk(source), options.pattern
     pictures = common.images_in(names)
-    marks = _annotations(source, names, pictures, annotations, pts_origin)
+    marks = _annotations(source, names, pictures, options.annotations, options.pts_origin)
     if not pictures and marks is None:
         raise BenchError("holds no images and no annotation files.")
     if pictures:
@@ -110,7 +107,7 @@ def read_tree(
     table = listing.join(matched, on="id").sort("id")
     if table.is_empty():
         raise BenchError(f"no file fits the pattern. Names look like {some(listing['id'], 3)}.")
-    for target, new in _assignments(renames, "FIELD:OLD=NEW"):
+    for target, new in _assignments(options.map, "FIELD:OLD=NEW"):
         field, _, old = target.partition(":")
         if field not in table.columns:
             raise BenchError(f"--map names the field '{field}', which no pattern has.")
@@ -130,7 +127,7 @@ def _annotations(
     source: Path, names: list[str], pictures: list[str], given: files.PathLike | None, origin: int
 ) -> Predictions | None:
     if given is not None:
-        parts = read_submission(given, "landmarks", pts_origin=origin).parts
+        parts = read_submission(given, POINTS, ReadOptions(pts_origin=origin)).parts
         if None not in parts:
             raise BenchError(f"{given}: annotations must not be divided into folds.")
         return parts[None]

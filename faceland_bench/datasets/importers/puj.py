@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.datasets.manifest import read_manifest
 
@@ -11,7 +12,7 @@ LABELS = Path(__file__).with_name("puj_t360_landmarks.csv")
 _IMAGE = r"PUJ_(T360|FONE)/Pristine/(?:[^/]+/)*((S\d\d)_\d+adsgreg)\.tiff?$"
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     labels = read_manifest(LABELS)
     assert labels.points is not None
     points = dict(zip(labels.ids, labels.points, strict=True))
@@ -29,4 +30,11 @@ def read(source: Path) -> common.Imported:
     }
     manifest = common.from_rows(source, list(rows.values()), "PUJ_T360/Pristine images")
     common.expect("images", 2 * 213, len(manifest))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "PUJ long-wave infrared faces (Rodríguez, Benítez and Bovik)",
+    "Clone github.com/KmiloRod/IQA_LWIR_face_recognition.",
+    read,
+)

@@ -4,6 +4,7 @@ from collections import Counter
 from pathlib import Path
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats import point_files
@@ -13,7 +14,7 @@ _LETTERS = {"seq02": "A", "seq06": "B", "seq07": "C", "seq03": "D", "seq04": "D"
 _COUNTS = {"A": 546, "B": 377, "C": 1782, "D": 230}
 
 
-def read(source: Path, pts_origin: int = 1) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = files.walk(source)
     # The emotions tree repeats frames; the complete snapshot is the dataset.
     names = [name for name in names if "facedb_snapshot_complete" in name.lower()] or names
@@ -32,7 +33,7 @@ def read(source: Path, pts_origin: int = 1) -> common.Imported:
             "path": images.get(key, ""),
             "sequence": match[3].lower(),
             "frame": str(int(match[4])),
-            "points": point_files.read_many(source, [name], pts_origin)[0].reshape(-1, 2),
+            "points": point_files.read_many(source, [name], options.pts_origin)[0].reshape(-1, 2),
         }
         for key, (name, match) in labels.items()
     ]
@@ -43,5 +44,17 @@ def read(source: Path, pts_origin: int = 1) -> common.Imported:
         raise BenchError("expected 68 points a face.")
     common.expect("annotated images", sum(_COUNTS.values()), len(manifest))
     if any(name.lower().endswith(".pts") for name, _ in labels.values()):
-        warn(f"The .pts files are read as {pts_origin}-based, which is unconfirmed; prefer LJSON.")
-    return common.Imported(manifest)
+        warn(
+            f"The .pts files are read as {options.pts_origin}-based, which is unconfirmed; "
+            "prefer LJSON."
+        )
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "RWTH Aachen thermal face database",
+    "Register as github.com/marcinkopaczka/thermalfaceproject describes.",
+    read,
+    options=("pts_origin",),
+    id_rules=((r"\.(jpg|png)_lfb$", ""),),
+)

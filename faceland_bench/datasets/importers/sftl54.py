@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.json_files import read_bytes
@@ -40,7 +41,7 @@ def _labels(source: Path, names: list[str]) -> dict[str, Any]:
     return labels
 
 
-def read(source: Path) -> common.Imported:
+def read(source: Path, options: ImportOptions) -> Imported:
     names = [name for name in files.walk(source) if "/iron/" not in f"/{name}"]
     pictures = dict(common.found(_FRAME, common.images_in(names)))
     paths = {match[2]: name for name, match in pictures.items()}
@@ -67,4 +68,11 @@ def read(source: Path) -> common.Imported:
     looked_for = "gray/test/labels.jsonl or gray/test/json"
     manifest = common.from_rows(source, rows if thermal else [], looked_for, points)
     common.expect("labelled thermal images", 2556, len(thermal))
-    return common.Imported(manifest)
+    return Imported(manifest)
+
+
+DATASET = Dataset(
+    "SF-TL54 (Kuzdeuov et al. 2022)",
+    "Download it as github.com/IS2AI/thermal-facial-landmarks-detection describes.",
+    read,
+)

@@ -1,5 +1,6 @@
 """Writing the synthetic datasets: `demo`, and `demo-pretrain`, whose people are different."""
 
+from functools import partial
 from itertools import product
 from pathlib import Path
 
@@ -7,8 +8,10 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files
-from faceland_bench.datasets.manifest import FILE_NAME, Manifest, with_numbers
+from faceland_bench.datasets.dataset import Dataset
+from faceland_bench.datasets.manifest import FILE_NAME, Manifest
 from faceland_bench.datasets.synthetic.faces import EYE_DISTANCES, Person
+from faceland_bench.formats.face_tables import with_numbers
 from faceland_bench.formats.tables import write_csv
 from faceland_bench.imaging.decoding import write_image
 
@@ -46,3 +49,9 @@ def generate(dataset: str, folder: Path) -> None:
     columns = ["id", "subject", "modality", "path", "range", "frame", "synthetic"]
     table = pl.DataFrame(rows, columns, orient="row")
     Manifest.of(table, np.array(shapes), folder=folder).write(folder)
+
+
+DEMO = Dataset("Synthetic; generated on first use", generate=partial(generate, "demo"))
+DEMO_PRETRAIN = Dataset(
+    "Synthetic; generated on first use", generate=partial(generate, "demo-pretrain")
+)

@@ -1,4 +1,4 @@
-"""Wu et al.'s Figures 1 and 2: embeddings in two dimensions, and their variances."""
+"""Wu et al.'s Figures 1 and 2: embeddings in two dimensions, variances, and the worst matches."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,17 +6,16 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
-from faceland_bench import files
 from faceland_bench.display import plots
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats
-from faceland_bench.metrics.similarity import Cosine, unit_rows
+from faceland_bench.imaging import drawing
+from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.similarity import Cosine, Similarity, unit_rows
 from faceland_bench.metrics.variance import variances_by_axis
-from faceland_bench.outputs import Guard
-from faceland_bench.scoring.api import scorer_for
-from faceland_bench.scoring.scorer import Options, Scorer, default_name
+from faceland_bench.protocol.subset import Subset
 
 _SUBJECTS = 7
+_WORST = 6
 _MOST_DIMENSIONS = 256
 
 
@@ -32,19 +31,17 @@ def _components(vectors: Floats, count: int) -> Floats:
 class Embedded:
     """The first scored fold's unit-length embeddings, without the failed ones."""
 
-    def __init__(self, scorer: Scorer) -> None:
-        fold, subset = next(iter(scorer.subsets.items()))
-        cosine = scorer.similarity(fold) if subset.protocol.task == "recognition" else None
+    def __init__(self, name: str, subset: Subset, cosine: Similarity) -> None:
         if not isinstance(cosine, Cosine):
-            raise BenchError(f"{scorer.submission.source}: these figures need embeddings.")
+            raise BenchError("these figures need embeddings.")
         vectors = unit_rows(np.vstack([cosine.gallery, cosine.probes]))
         order, found = np.argsort(~subset.in_gallery, kind="stable"), np.isfinite(vectors[:, 0])
         if found.sum() < 3 or vectors.shape[1] < 2:
-            raise BenchError(f"{scorer.submission.source}: too few embeddings to draw.")
+            raise BenchError("too few embeddings to draw.")
         self.vectors, self.subjects = vectors[found], subset.subject_codes[order][found]
         self.in_gallery = subset.in_gallery[order][found]
-        self.name = scorer.submission.declared.name or default_name(scorer.submission.source)
-        self.mark = " (synthetic)" * subset.manifest.synthetic
+        self.name = name
+        self.mark = " (synthetic)" if subset.manifest.synthetic else ""
 
 
 def view(embedded: Embedded) -> Figure:
@@ -82,19 +79,19 @@ def variances(entries: Sequence[Embedded]) -> Figure:
     return figure
 
 
-def plot_embeddings(
-    submissions: Sequence[Any],
-    protocol: Any,
-    output: files.PathLike,
-    overwrite: bool = False,
-    **where: Any,
-) -> None:
-    """Write `view-N` for each submission and `variance` for all, as PDF, SVG and PNG."""
-    scorers = (scorer_for(submission, protocol, Options(), **where) for submission in submissions)
-    guard = Guard(overwrite)
-    with guard.reading():
-        entries = [Embedded(scorer) for scorer in scorers if scorer]
-    figures = {f"view-{number}": view(entry) for number, entry in enumerate(entries, 1)}
-    with guard.folder(output, "a plot") as scratch:
-        for name, figure in (figures | {"variance": variances(entries)}).items():
-            plots.save(figure, scratch / name)
+def worst_matches(subset: Subset, scores: Similarity, ranks: Ints) -> list[drawing.Picture]:
+    """For each of the worst-ranked probes: itself, its top match, and its true mate."""
+    manifest = subset.manifest
+    gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
+    tiles: list[drawing.Picture] = []
+    for probe in (probe for probe in np.argsort(-ranks)[:_WORST] if ranks[probe] > 1):
+        row = np.nan_to_num(scores.block(slice(probe, probe + 1))[0], nan=-np.inf)
+        mates = manifest.subject_codes[gallery] == manifest.subject_codes[probes[probe]]
+        shown = [
+            probes[probe],
+            gallery[~mates][row[~mates].argmax()],
+            gallery[mates][row[mates].argmax()],
+        ]
+        captions = ("probe", "best wrong match", f"true mate, rank {ranks[probe]}")
+        tiles += map(drawing.tile, manifest.paths(np.array(shown)), captions, [None] * 3)
+    return tiles

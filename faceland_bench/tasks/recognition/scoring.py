@@ -14,11 +14,17 @@ from faceland_bench.metrics.roc import Roc
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix, Similarity
 from faceland_bench.metrics.trials import FAILED, NO_MATE, MatrixTrials, Trials
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring import aggregate
+from faceland_bench.scoring.aggregate import members, percent
 from faceland_bench.scoring.joining import Joiner, take
-from faceland_bench.scoring.landmarks import members
 from faceland_bench.scoring.result import FoldResult, Samples, Table
 from faceland_bench.scoring.scored import Scored, unlinked
+from faceland_bench.tasks.recognition.metric_table import (
+    METRICS,
+    RANKS,
+    far_key,
+    recognition_curves,
+    recognition_figures,
+)
 
 LEAST_FALSE_ACCEPTS = 10
 
@@ -67,14 +73,12 @@ def _fold_result(
     for far in fars:
         point = roc.at_far(far)
         usable = point.threshold is not None and np.isfinite(point.threshold)
-        points[aggregate.far_key(far)] = {
+        points[far_key(far)] = {
             "threshold": sign * point.threshold if point.threshold is not None and usable else None,
-            "far": aggregate.percent(point.far),
+            "far": percent(point.far),
             "impostors": point.impostors,
         }
-    return FoldResult(
-        number, counts, aggregate.recognition_figures(ranks, roc, fars), samples, points
-    )
+    return FoldResult(number, counts, recognition_figures(ranks, roc, fars), samples, points)
 
 
 def _replicates(
@@ -82,11 +86,11 @@ def _replicates(
 ) -> dict[str, Floats]:
     mated = ranks != NO_MATE
     rates, eer, area = match_replicates(trials, sample, fars, bootstrap)
-    table = dict(zip(map(aggregate.far_key, fars), rates, strict=True)) | {
+    table = dict(zip(map(far_key, fars), rates, strict=True)) | {
         "eer": eer,
         "roc_auc": area,
     }
-    for k in aggregate.RANKS if mated.any() else ():
+    for k in RANKS if mated.any() else ():
         hits = within_rank(ranks, k)
         table[f"rank{k}"] = bootstrap.means(trials.probe_subjects[mated], hits[mated])
     return table
@@ -98,8 +102,11 @@ def score_recognition(
     fars: Sequence[float],
     seed: str | None,
     distances: bool = False,
-) -> Scored:
-    """With a `seed`, intervals are added. Only one fold's scores are held at a time."""
+) -> tuple[Scored, list[Ints]]:
+    """The figures, and each fold's ranks in the order of its probes.
+
+    With a `seed`, intervals are added. Only one fold's scores are held at a time.
+    """
     bootstrap = None if seed is None else Bootstrap(subjects, seed)
     results, ranks, tables, mated = [], [], [], np.zeros(subjects, np.intp)
     rocs: list[Roc] = []
@@ -112,15 +119,15 @@ def score_recognition(
         mated = np.maximum(mated, np.bincount(trials.genuine_subjects, minlength=subjects))
         if bootstrap:
             tables.append(_replicates(trials, sample, ranks[-1], fars, bootstrap))
-    scored = Scored(results, subjects, aggregate.recognition_curves(ranks, rocs), probe_ranks=ranks)
+    scored = Scored(METRICS, results, subjects, recognition_curves(ranks, rocs))
     fewest = min(rocs, key=lambda roc: roc.impostors)
     unsteady = set()
     for far in fars:
-        metric = scored.metrics[aggregate.far_key(far)]
+        metric = scored.metrics[far_key(far)]
         if metric.value is None:
             metric.reason = next(filter(None, (roc.at_far(far).reason for roc in rocs)))
         if far * fewest.impostors * (1 + 1e-12) < LEAST_FALSE_ACCEPTS:
-            unsteady.add(aggregate.far_key(far))
+            unsteady.add(far_key(far))
     if bootstrap:
         for key in (key for key in scored.metrics if key not in unsteady):
             replicates = [table[key] for table in tables]
@@ -132,14 +139,14 @@ def score_recognition(
             f"{scored.counts['unmated']:,} probes have no mate in the gallery. They are left out "
             "of rank-k and remain impostors."
         )
-    return scored
+    return scored, ranks
 
 
-def add_groups(scored: Scored, subsets: Sequence[Subset]) -> None:
+def add_groups(scored: Scored, fold_ranks: list[Ints], subsets: Sequence[Subset]) -> None:
     """Rank-k for each group of probes, as the mean over the folds that have it."""
     for column in subsets[0].protocol.groups:
         ranks = defaultdict(list)
-        for probe_ranks, subset in zip(scored.probe_ranks, subsets, strict=True):
+        for probe_ranks, subset in zip(fold_ranks, subsets, strict=True):
             every = np.full(len(subset), NO_MATE)
             every[~subset.in_gallery] = probe_ranks
             for value, places in members(subset, column).items():
@@ -148,8 +155,22 @@ def add_groups(scored: Scored, subsets: Sequence[Subset]) -> None:
         scored.groups[column] = {
             value: {"count": sum(map(len, parts))}
             | {
-                f"rank{k}": aggregate.percent(np.mean([within_rank(p, k).mean() for p in parts]))
-                for k in aggregate.RANKS
+                f"rank{k}": percent(np.mean([within_rank(p, k).mean() for p in parts]))
+                for k in RANKS
             }
             for value, parts in ranks.items()
         }
+
+
+def diagnose_order(scored: Scored, distances: bool) -> list[str]:
+    """Say if the scores look reversed. Failed genuine pairs lower the area but do not count."""
+    usable = sum(len(fold.samples.reached) for fold in scored.folds)
+    area = (
+        (scored.metrics["roc_auc"].value or 0.0) / 100 * scored.counts["genuine"] / max(usable, 1)
+    )
+    if usable == 0 or area > 0.5 - max(0.1, 0.8 / usable**0.5):
+        return []
+    kind, fix = ("similarities", "Leave out") if distances else ("distances", "Pass")
+    return [
+        f"genuine pairs score worse than impostors, so these look like {kind}. {fix} --distances."
+    ]

@@ -1,7 +1,7 @@
 """Naming the likely mistake behind a bad score. Nothing here changes a prediction."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -10,7 +10,7 @@ from faceland_bench.metrics import normalised_errors
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.schemes import FIVE, Scheme
-from faceland_bench.scoring.landmarks import Predicted
+from faceland_bench.tasks.landmarks.scoring import Predicted
 
 _SAMPLE = 2000
 _SHARP = 0.5  # a change is named when it at least halves the error
@@ -28,7 +28,7 @@ def _reorderings(given: Floats, scheme: Scheme) -> Iterator[tuple[str, Floats]]:
 
 @dataclass
 class _Faces:
-    """A sample of detected faces."""
+    """A sample of the detected faces that have all their labels."""
 
     subset: Subset
     given: Floats
@@ -40,8 +40,9 @@ class _Faces:
         found = found[:: max(1, len(found) // _SAMPLE)]
         found = found[(np.abs(predicted.given[found]) < 1e9).all(axis=(1, 2))]
         whole = predicted.subset
-        subset = replace(whole, rows=whole.rows[found], in_gallery=whole.in_gallery[found])
-        return cls(subset, predicted.given[found], predicted.scheme)
+        if whole.labelled is not None:
+            found = found[whole.labelled[found].all(axis=1)]
+        return cls(whole.filtered(found), predicted.given[found], predicted.scheme)
 
     def reduced(self, given: Floats) -> Floats:
         return self.scheme.convert(given, self.subset.scheme)
@@ -195,14 +196,3 @@ def seen_subjects(folds: dict[int, Predicted]) -> list[str]:
                     f"Pass --fold {number}."
                 ]
     return []
-
-
-def reversed_scores(roc_area: float, genuine: int, failed: int, distances: bool) -> list[str]:
-    """`roc_area` is a fraction; failed genuine pairs, which lower it, are discounted."""
-    scored = genuine - failed
-    if scored == 0 or roc_area * genuine / scored > 0.5 - max(0.1, 0.8 / scored**0.5):
-        return []
-    kind, fix = ("similarities", "Leave out") if distances else ("distances", "Pass")
-    return [
-        f"genuine pairs score worse than impostors, so these look like {kind}. {fix} --distances."
-    ]

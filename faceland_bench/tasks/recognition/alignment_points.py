@@ -38,7 +38,9 @@ class AlignmentPoints:
     landmarks: Submission | None = None
 
     @classmethod
-    def choose(cls, mode: str, landmarks: Submission | None, subsets: list[Subset]) -> "AlignmentPoints":
+    def choose(
+        cls, mode: str, landmarks: Submission | None, subsets: list[Subset]
+    ) -> "AlignmentPoints":
         """`auto` takes the most points that every training and test image has."""
         if mode not in MODES:
             raise unknown("alignment", mode, MODES)
@@ -66,19 +68,20 @@ class AlignmentPoints:
             return None
         count = 5 if self.mode == "five" else 2
         points = own_points(subset.manifest)[subset.rows, :count]
-        open_ = ~complete(points) | (tested and self.landmarks is not None)
-        if self.landmarks and open_.any():
+        lacking = ~complete(points) | (tested and self.landmarks is not None)
+        if self.landmarks and lacking.any():
             joiner, parts = Joiner(self.landmarks, subset.manifest), self.landmarks.parts
             for key in sorted(parts, key=lambda key: key not in (fold, None)):
                 with located(self.landmarks.source):
                     places = joiner.places(parts[key].ids)[subset.rows]
                     given = _reduced(parts[key].values, self.landmarks.declared.scheme)
                 if given.shape[1] >= count:
-                    here = open_ & (places != ABSENT)
-                    points[here], open_ = given[places[here], :count], open_ & ~here
-        if open_.any():
+                    here = lacking & (places != ABSENT)
+                    points[here], lacking = given[places[here], :count], lacking & ~here
+        if lacking.any():
             raise BenchError(
-                f"{open_.sum():,} images have no {count} points to align by (first: "
-                f"{some(subset.ids.filter(open_))}). Give them with --landmarks, or change --align."
+                f"{lacking.sum():,} images have no {count} points to align by (first: "
+                f"{some(subset.ids.filter(lacking))}). Give them with --landmarks, or change "
+                "--align."
             )
         return points

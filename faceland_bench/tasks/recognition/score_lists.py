@@ -1,6 +1,5 @@
 """Scoring a file of scores that carries its own labels."""
 
-import os
 from pathlib import Path
 
 import numpy as np
@@ -13,9 +12,13 @@ from faceland_bench.formats import score_files
 from faceland_bench.metrics.arrays import Ints
 from faceland_bench.metrics.trials import ListTrials, SeparateTrials, Trials
 from faceland_bench.scoring import signature
-from faceland_bench.scoring.recognition import score_recognition
+from faceland_bench.scoring.claims import Claim
+from faceland_bench.scoring.evaluation import Evaluation, default_name
+from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Provenance, Result
-from faceland_bench.scoring.scorer import Options, default_name, diagnose_order
+from faceland_bench.tasks.recognition.claims import explain_claim, wanted_fars
+from faceland_bench.tasks.recognition.metric_table import METRICS
+from faceland_bench.tasks.recognition.scoring import diagnose_order, score_recognition
 
 
 def _self_matches(listed: score_files.ScoreList) -> NDArray[np.bool_]:
@@ -89,49 +92,56 @@ def _trials(
     return trials, len(names.categories), labels
 
 
-def score_lists(
-    path: files.PathLike, impostors: files.PathLike | None, options: Options
-) -> tuple[Result, Trials]:
-    if impostors is None:
-        listed = score_files.read_labelled(Path(path))
-    else:
-        listed = score_files.read_separate(Path(path), Path(impostors))
-    itself = _self_matches(listed)
-    with located(path):
-        trials, subjects, labels = _trials(listed, -1.0 if options.distances else 1.0, itself)
-    line = signature.line({"protocol": "scores", "version": 1, "folds": 1, "labels": labels})
-    fars = sorted({1e-2, 1e-3, 1e-4, *options.far}, reverse=True)
-    seed = line if options.intervals else None
-    scored = score_recognition([(1, trials)], subjects, fars, seed, options.distances)
-    scored.diagnosis = diagnose_order(scored, options.distances)
-    if itself.any():
-        scored.notes.append(
-            f"{itself.sum():,} pairs compare an image with itself and are left out."
+class ScoreFileEvaluation(Evaluation):
+    task, metrics = "recognition", METRICS
+
+    def __init__(self, path: files.PathLike, options: ScoreOptions) -> None:
+        self.path, self.options = Path(path), options
+        if options.impostors is None:
+            listed = score_files.read_labelled(self.path)
+        else:
+            listed = score_files.read_separate(self.path, Path(options.impostors))
+        self.names_subjects, itself = listed.pairs is not None, _self_matches(listed)
+        self.self_matches = int(itself.sum())
+        with located(path):
+            sign = -1.0 if options.distances else 1.0
+            self.trials, self.subjects, self.labels = _trials(listed, sign, itself)
+
+    def result(self) -> Result:
+        options = self.options
+        line = signature.line(
+            {"protocol": "scores", "version": 1, "folds": 1, "labels": self.labels}
         )
-    unranked = None
-    if listed.pairs is None:
-        scored.notes.append("The scores name no subjects, so pairs count as independent.")
-        unranked = "its scores name no subjects, so they cannot be paired with another entry's"
-    elif trials.probe_subjects.size == 0:
-        scored.notes.append(
-            "Not every probe is named and meets the same gallery, so ranks are left out."
+        fars, seed = wanted_fars((1e-2, 1e-3, 1e-4), options), line if options.intervals else None
+        scored, _ = score_recognition(
+            [(1, self.trials)], self.subjects, fars, seed, options.distances
         )
-    digest = files.sha256(path) + ("" if impostors is None else f"+{files.sha256(impostors)}")
-    result = Result(
-        name=options.name or default_name(os.fspath(path)),
-        protocol="scores",
-        task="recognition",
-        signature=line,
-        fold_status="own",
-        unranked=unranked,
-        provenance=Provenance(
+        scored.diagnosis = diagnose_order(scored, options.distances)
+        digest = "+".join(files.sha256(path) for path in (self.path, options.impostors) if path)
+        provenance = Provenance(
             __version__,
             digest,
             "scores",
             distances=options.distances,
             environment=environment.of_scoring(),
-        ),
-        resampled="pairs" if listed.pairs is None else "subjects",
-        **scored.fields(),
-    )
-    return result, trials
+        )
+        name = options.name or default_name(str(self.path))
+        result = scored.as_result(name, "scores", self.task, line, provenance)
+        result.resampled = "subjects" if self.names_subjects else "pairs"
+        if self.self_matches:
+            result.notes.append(
+                f"{self.self_matches:,} pairs compare an image with itself and are left out."
+            )
+        if not self.names_subjects:
+            result.notes.append("The scores name no subjects, so pairs count as independent.")
+            result.unranked = (
+                "its scores name no subjects, so they cannot be paired with another entry's"
+            )
+        elif self.trials.probe_subjects.size == 0:
+            result.notes.append(
+                "Not every probe is named and meets the same gallery, so ranks are left out."
+            )
+        return result
+
+    def explain(self, claim: Claim, result: Result) -> str:
+        return explain_claim(claim, result, [self.trials])

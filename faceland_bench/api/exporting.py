@@ -6,8 +6,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from faceland_bench import files
-from faceland_bench.datasets.manifest import with_numbers
+from faceland_bench import files, tasks
 from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
@@ -20,31 +19,23 @@ from faceland_bench.protocol.subset import Subset
 _LISTS = ("train", "val", "auxiliary", "test")
 
 
-def _listing(subset: Subset, labels: bool, training: bool = False) -> pl.DataFrame:
+def _listing(subset: Subset, role: str) -> pl.DataFrame:
+    """A list to "train" on has the labels, and one to "test" on has none."""
     manifest = subset.manifest
-    wanted = ("id", "subject", "modality", "synthetic") if labels else ("id", "synthetic")
+    wanted = ("id", "synthetic") if role == "test" else ("id", "subject", "modality", "synthetic")
     table = pl.DataFrame([subset.column(n) for n in wanted if n in manifest.table.columns])
+    if manifest.images is not manifest.ids:
+        table = table.with_columns(image=manifest.images.gather(subset.rows))
     if "path" in manifest.table.columns:
-        paths = [str(path or "") for path in manifest.paths_if_any(subset.rows)]
-        table = table.with_columns(path=pl.Series(paths, dtype=pl.String))
-    if subset.protocol.task == "landmarks":
-        boxes = subset.exact_boxes if training else subset.boxes
-        return with_numbers(table, subset.points if labels else None, boxes.round(3))
-    return (
-        table
-        if training
-        else table.with_columns(role=np.where(subset.in_gallery, "gallery", "probe"))
-    )
+        table = table.with_columns(
+            path=pl.Series(manifest.path_texts, dtype=pl.String).gather(subset.rows)
+        )
+    return tasks.get(subset.protocol.task).exported(table, subset, role)
 
 
 def _training_lists(benchmark: Benchmark, fold: int) -> dict[str, pl.DataFrame]:
-    train = benchmark.train(fold, ("train",))
-    if len(train) == 0:
-        return {}
-    lists = {"train": _listing(train, True, True)}
-    if len(benchmark.train(fold, ("val",))):
-        lists["val"] = _listing(benchmark.train(fold, ("val",)), True, True)
-    return lists
+    subsets = {role: benchmark.train(fold, (role,)) for role in ("train", "val")}
+    return {role: _listing(s, "train") for role, s in subsets.items() if s and subsets["train"]}
 
 
 def export(
@@ -56,13 +47,34 @@ def export(
     fold: int | Iterable[int] | None = None,
     overwrite: bool = False,
 ) -> Path:
-    """Write `fold-N/{train,val,auxiliary,test}.csv`, `splits.csv` and `template.json`.
+    """Write a protocol's lists, for training and predicting in your own code.
 
-    The test lists hold no labels.
+    Parameters
+    ----------
+    protocol : str or path
+        A bundled protocol's name, or a `.toml` file.
+    output : path
+        The folder for `fold-N/{train,val,auxiliary,test}.csv`, `splits.csv` and `template.json`.
+        The test lists hold no labels.
+    data, splits, fold
+        As for `score`.
+    overwrite : bool
+        Replace the lists of another protocol.
+
+    Returns
+    -------
+    pathlib.Path
+        The folder.
+
+    Examples
+    --------
+    >>> folder = export("demo-landmarks", "lists", fold=1)
+    >>> sorted(path.name for path in (folder / "fold-1").glob("*.csv"))
+    ['auxiliary.csv', 'test.csv', 'train.csv', 'val.csv']
     """
     guard = Guard(overwrite)
     with guard.reading():
-        benchmark = Benchmark(protocol, data, splits)
+        benchmark = tasks.open_benchmark(protocol, data, splits)
     folds = benchmark.chosen(fold)
     earlier = [Path(output, f"fold-{n}", f"{name}.csv") for n in folds for name in _LISTS]
     if shortfalls := benchmark.shortfalls(folds):
@@ -73,11 +85,11 @@ def export(
     with guard.reading(), guard.folder(output, origin, obsolete=earlier) as folder:
         for fold in folds:
             test = benchmark.test(fold)
-            lists = {"test": _listing(test, False)}
+            lists = {"test": _listing(test, "test")}
             try:
                 lists |= _training_lists(benchmark, fold)
                 if auxiliary := benchmark.auxiliary(fold, ("train",)):
-                    lists["auxiliary"] = _listing(auxiliary, True, True)
+                    lists["auxiliary"] = _listing(auxiliary, "train")
             except BenchError as error:
                 absent.add(f"Some training lists are left out. {error}")
             for name, table in lists.items():

@@ -1,38 +1,17 @@
 """Outlier rates against several annotators, pooled over the annotated test points of all folds."""
 
-from collections import defaultdict
-
 import numpy as np
 
-from faceland_bench import files, schemes
-from faceland_bench.datasets.ids import IdIndex
-from faceland_bench.errors import BenchError, located, some
-from faceland_bench.formats.annotations import read_annotations
+from faceland_bench.errors import BenchError
 from faceland_bench.metrics import chi2_cut, hotelling_cut, mahalanobis
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.scoring.aggregate import percent
-from faceland_bench.scoring.landmarks import Predicted
 from faceland_bench.scoring.result import Metric
 from faceland_bench.scoring.scored import Scored, renumbered
+from faceland_bench.tasks.landmarks.scoring import Predicted
 
 LEVELS = (95, 99)
-
-
-def read_clouds(path: files.PathLike, index: IdIndex, scheme: schemes.Scheme) -> dict[int, Floats]:
-    """For each annotated manifest row, its annotators' points."""
-    marks = read_annotations(path)
-    with located(path):
-        rows = index.rows(marks.ids)
-        if (rows < 0).any():
-            raise BenchError(
-                f"{some(marks.ids.filter(rows < 0))} name no one image of the dataset."
-            )
-        points = scheme.adopt(marks.values)
-    places = defaultdict(list)
-    for place, row in enumerate(rows.tolist()):
-        places[row].append(place)
-    return {row: points[own] for row, own in places.items()}
 
 
 def add_outliers(

@@ -1,0 +1,1 @@
+"""The functions that score, check, export and load, for any task."""

@@ -1,0 +1,109 @@
+"""Images outside any protocol, for a trained model to predict on."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import ArrayLike, NDArray
+
+from faceland_bench import files
+from faceland_bench.datasets import store
+from faceland_bench.datasets.ids import IdIndex
+from faceland_bench.datasets.importers.common import images_in, stem
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.errors import BenchError, located, some
+from faceland_bench.formats.face_tables import BOX_COLUMNS, FACE_COLUMNS, id_place
+from faceland_bench.formats.tables import open_table
+from faceland_bench.imaging.drawing import OVERLAY
+from faceland_bench.imaging.faces import Faces, ImageSource
+from faceland_bench.imaging.geometry import have_area
+from faceland_bench.metrics.arrays import Floats, Ints, numeric
+
+Images = files.PathLike | NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, NDArray[Any]]
+
+
+def _manifest(source: files.PathLike) -> Manifest:
+    """A manifest, one image, or a folder of images."""
+    path = Path(source)
+    if path.is_dir() and not (path / "manifest.csv").is_file():
+        folder, names = path, [n for n in images_in(files.walk(path)) if not n.endswith(OVERLAY)]
+    elif images_in([path.name]):
+        folder, names = path.parent, [path.name]
+    else:
+        return store.named_or_at(source)
+    with located(source):
+        table = pl.DataFrame({"id": [stem(name) for name in names], "path": names})
+        return Manifest.of(table, folder=folder)
+
+
+def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
+    """Arrays without names are numbered from 0."""
+    if isinstance(source, Mapping):
+        return {str(name): image for name, image in source.items()}
+    is_one = isinstance(source, np.ndarray) and (source.ndim == 2 or source.shape[2:] == (3,))
+    every: Any = [source] if is_one else source
+    return {str(number): image for number, image in enumerate(every)}
+
+
+def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats]:
+    def columns(names: list[str]) -> tuple[str, ...]:
+        return next((box for box in (FACE_COLUMNS, BOX_COLUMNS) if set(box) <= set(names)), ())
+
+    table = open_table(path, lambda names: bool(columns(names)), f"id, {', '.join(BOX_COLUMNS)}")
+    image = table.place("image") if "image" in table.names else id_place(table)
+    cells = table.read({"id": image}, [table.place(name) for name in columns(table.names)])
+    rows = IdIndex(manifest.table).rows(cells.text["id"])
+    if (rows < 0).any():
+        raise BenchError(
+            f"{path}: {some(cells.text['id'].filter(rows < 0))} name no one input image."
+        )
+    found = ~np.isnan(cells.numbers).all(axis=1)
+    if (flat := found & ~have_area(cells.numbers)).any():
+        raise BenchError(
+            f"{path}, line {cells.lines[flat][0]}: the box has no area. Give corners, not sizes."
+        )
+    if not found.any():
+        raise BenchError(f"{path}: holds no box.")
+    return rows[found], cells.numbers[found]
+
+
+class NewImages:
+    """One face an image, or with `boxes` each face that a detector found."""
+
+    def __init__(self, source: Images, boxes: files.PathLike | ArrayLike | None = None) -> None:
+        self.sources: Sequence[ImageSource]
+        if isinstance(source, str | os.PathLike):
+            self.manifest = _manifest(source)
+            self.rows: Ints = np.arange(len(self.manifest))
+            self.sources = self.manifest.path_texts
+        else:
+            arrays = _named_arrays(source)
+            self.manifest = Manifest.of({"id": list(arrays)})
+            self.rows = IdIndex(self.manifest.table).rows(pl.Series(list(arrays)))
+            self.sources = [arrays[name] for name in self.manifest.ids]
+        self.detected: Floats | None = None
+        if isinstance(boxes, str | os.PathLike):
+            self.rows, self.detected = _detections(boxes, self.manifest)
+        elif boxes is not None:
+            self._take_boxes(numeric(boxes, "boxes").astype(np.float64))
+        elif self.manifest.boxes is None:
+            self.detected = self.manifest.face_boxes
+        self.ids: list[str] = self.manifest.ids.gather(self.rows).to_list()
+
+    def _take_boxes(self, boxes: Floats) -> None:
+        """Any number of boxes in one image, or else one for each image."""
+        if len(self.rows) == 1:
+            self.rows = np.zeros(len(np.atleast_2d(boxes)), np.intp)
+        self.detected = np.atleast_2d(boxes)
+        if self.detected.shape != (len(self.rows), 4) or not have_area(self.detected).all():
+            raise BenchError(
+                f"expected {len(self.rows)} boxes (left, top, right, bottom), each with an area."
+            )
+
+    def faces(self) -> Faces:
+        """In the detector's boxes, or else the manifest's, or else whole."""
+        boxes = self.manifest.boxes if self.detected is None else self.detected
+        return Faces.of(self.sources, boxes, self.manifest.image_numbers[self.rows])

@@ -1,0 +1,1 @@
+"""Training folds, studies and Slurm."""

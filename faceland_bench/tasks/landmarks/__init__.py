@@ -1,0 +1,1 @@
+"""The landmark task: where the points of each face are."""

@@ -1,0 +1,170 @@
+"""Scoring landmark predictions."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from faceland_bench import schemes
+from faceland_bench.metrics import point_errors
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
+from faceland_bench.metrics.landmark_replicates import landmark_replicates
+from faceland_bench.metrics.resampling import Bootstrap
+from faceland_bench.protocol.subset import Subset
+from faceland_bench.scoring.aggregate import members, over_folds, percent
+from faceland_bench.scoring.joining import ABSENT, Joiner, take
+from faceland_bench.scoring.means import mean_replicates
+from faceland_bench.scoring.result import FoldResult, Samples, Table
+from faceland_bench.scoring.scored import Scored, nullable, unlinked
+from faceland_bench.tasks.landmarks import pairing
+from faceland_bench.tasks.landmarks.metric_table import METRICS, landmark_curves, landmark_figures
+
+
+@dataclass
+class Predicted:
+    """One fold's predictions, in the order and scheme of its truth."""
+
+    subset: Subset
+    points: Floats
+    given: Floats
+    """The same in the scheme they came in."""
+    scheme: schemes.Scheme
+    unpaired: int = 0
+    """How many predicted faces belong to no true one."""
+
+    @cached_property
+    def point_errors(self) -> Floats:
+        subset = self.subset
+        return point_errors(subset.points, self.points, subset.normalisers, subset.labelled)
+
+    @cached_property
+    def errors(self) -> Floats:
+        """Each face's mean over its labelled points."""
+        if self.subset.labelled is None:
+            return np.einsum("ij->i", self.point_errors) / self.subset.scheme.count
+        return self._mean_over(self.subset.labelled)
+
+    @cached_property
+    def visible_errors(self) -> Floats | None:
+        """The mean over the points that can be seen, where the labels mark some as hidden."""
+        hidden = self.subset.hidden
+        return (
+            None
+            if hidden is None
+            else self._mean_over(~hidden & ~np.isnan(self.subset.points[..., 0]))
+        )
+
+    def _mean_over(self, mask: Mask) -> Floats:
+        with np.errstate(invalid="ignore"):
+            return np.asarray(self.point_errors.sum(axis=1, where=mask) / mask.sum(axis=1))
+
+    def figures(self, places: Ints | slice = slice(None)) -> Table:
+        visible = None if self.visible_errors is None else self.visible_errors[places]
+        return landmark_figures(self.errors[places], self.subset.protocol.threshold, visible)
+
+
+def join(joiner: Joiner, fold: int, subset: Subset, scheme: str | None) -> Predicted:
+    rows, what = joiner.part(fold), f"test images in fold {fold}"
+    values = rows.values
+    if values.shape[1] == 0:  # nothing was detected anywhere
+        values, scheme = np.full((len(values), subset.scheme.count, 2), np.nan), subset.scheme.name
+    source = schemes.resolve(values.shape[1], scheme)
+    if pairing.needs_positions(joiner.manifest, rows):
+        labels = joiner.manifest.points
+        truth = None if labels is None else subset.scheme.adopt(labels)
+        every, is_covered = pairing.pair(joiner, rows, truth, source.convert(values, subset.scheme))
+        joiner.refuse_absent(subset.rows, ~is_covered[subset.rows], what)
+        places, unpaired = every[subset.rows], complete(values)
+        unpaired[every[every != ABSENT]] = False
+    else:
+        places, unpaired = joiner.find(rows.ids, subset.rows, what), np.zeros(0, bool)
+    given = take(values, places)
+    return Predicted(
+        subset, source.convert(given, subset.scheme), given, source, int(unpaired.sum())
+    )
+
+
+def _fold_result(number: int, fold: Predicted, subjects: Ints) -> FoldResult:
+    labelled, errors = fold.subset.labelled, fold.errors
+    counts = {"expected": len(errors), "missing": int(np.isnan(errors).sum())}
+    others = {
+        "unlabelled_points": 0 if labelled is None else int((~labelled).sum()),
+        "no_normaliser": fold.subset.unscorable,
+        "unpaired": fold.unpaired,
+    }
+    order = unlinked(subjects, 100 * errors)
+    samples = Samples(subjects[order].tolist(), nullable(100 * errors[order]))
+    if fold.visible_errors is not None:
+        samples.values = {"nme_visible": nullable(100 * fold.visible_errors[order])}
+    return FoldResult(
+        number, counts | {k: v for k, v in others.items() if v}, fold.figures(), samples
+    )
+
+
+def score_landmarks(
+    folds: dict[int, Predicted], codes: list[Ints], subjects: int, seed: str | None
+) -> Scored:
+    """`codes` number each fold's subjects. With a `seed`, intervals are added."""
+    predicted = list(folds.values())
+    first, threshold = predicted[0].subset, predicted[0].subset.protocol.threshold
+    results = list(map(_fold_result, folds, predicted, codes))
+    curves = landmark_curves([fold.errors for fold in predicted], threshold)
+    scored = Scored(METRICS, results, subjects, curves, points=_by_point(predicted))
+    for column in first.protocol.groups:
+        if column in first.manifest.table.columns:
+            scored.groups[column] = _by_group(predicted, column)
+        else:
+            scored.notes.append(
+                f"The manifest has no column '{column}', so that table is left out."
+            )
+    if "nme_visible" in scored.metrics and scored.metrics["nme_visible"].value is None:
+        scored.metrics["nme_visible"].reason = "no detected face has a visible point"
+    if seed is not None:
+        bootstrap = Bootstrap(subjects, seed)
+        tables = [
+            landmark_replicates(f.errors, who, threshold, bootstrap)
+            for f, who in zip(predicted, codes, strict=True)
+        ]
+        for table, result in zip(tables, results, strict=True):
+            table |= {
+                key: mean_replicates(result.samples, key, bootstrap)
+                for key in result.samples.values
+            }
+        faces = np.count_nonzero(np.bincount(np.concatenate([f.subset.rows for f in predicted])))
+        for key in scored.metrics:
+            if replicates := [table[key] for table in tables if key in table]:
+                scored.add_interval(key, replicates, bootstrap, int(faces), subjects)
+    return scored
+
+
+def _mean_of_known(values: Floats) -> Floats:
+    """The mean of each column, without its NaNs."""
+    sums = np.einsum("ij->j", values)
+    if not np.isnan(sums).any():
+        return np.asarray(sums / len(values))
+    with np.errstate(invalid="ignore"):
+        return np.asarray(np.nansum(values, axis=0) / np.isfinite(values).sum(axis=0))
+
+
+def _by_point(folds: list[Predicted]) -> dict[str, Table]:
+    means = _mean_of_known(np.array([_mean_of_known(fold.point_errors) for fold in folds]))
+    names = folds[0].subset.scheme.point_names
+    return {name: {"nme": percent(value)} for name, value in zip(names, means, strict=True)}
+
+
+def _by_group(folds: list[Predicted], column: str) -> dict[str, Table]:
+    """Each group's figures, as the mean over the folds that have it."""
+    parts = defaultdict(list)
+    for fold in folds:
+        for value, places in members(fold.subset, column).items():
+            parts[value].append((fold, places))
+    tables: dict[str, Table] = {}
+    for value, own in parts.items():
+        metrics = over_folds([fold.figures(places) for fold, places in own], METRICS)
+        tables[value] = {
+            "count": sum(len(places) for _, places in own),
+            "missing": sum(int(np.isnan(fold.errors[places]).sum()) for fold, places in own),
+        }
+        tables[value] |= {key: metric.value for key, metric in metrics.items()}
+    return tables

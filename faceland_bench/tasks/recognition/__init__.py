@@ -1,0 +1,1 @@
+"""The recognition task: whose face it is."""

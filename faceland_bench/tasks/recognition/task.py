@@ -1,0 +1,125 @@
+"""The recognition task."""
+
+import os
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import polars as pl
+
+from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.display.curves import Curve
+from faceland_bench.display.table import Cell, Table
+from faceland_bench.errors import BenchError
+from faceland_bench.metrics.arrays import Mask
+from faceland_bench.protocol import selection
+from faceland_bench.protocol.rules import Candidates
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.protocol.subset import Subset
+from faceland_bench.scoring.evaluation import FoldEvaluation
+from faceland_bench.scoring.options import ScoreOptions
+from faceland_bench.scoring.result import Result
+from faceland_bench.tasks.recognition.evaluation import RecognitionEvaluation
+from faceland_bench.tasks.recognition.evidence import RecognitionEvidence
+from faceland_bench.tasks.recognition.score_lists import ScoreFileEvaluation
+from faceland_bench.tasks.task import PROTOCOL_OPTIONS, Task
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from faceland_bench.tasks.model_io import ModelIO
+
+
+class Recognition(Task):
+    evaluation, evidence = RecognitionEvaluation, RecognitionEvidence
+    options = (*PROTOCOL_OPTIONS, "far", "distances")
+    ranked_by, compared = ("rank1", "eer"), ("rank1", "vr@1e-2", "eer")
+    curves = {
+        "roc": Curve("False accept rate (%)", "Verification rate (%)", logarithmic=True),
+        "cmc": Curve("Rank", "Identification rate (%)", from_zero=False, ticks=(1, 5, 10, 15, 20)),
+    }
+
+    def usable(self, protocol: Protocol, manifest: Manifest) -> Mask:
+        manifest.column("subject")
+        if protocol.split.rule == "column":
+            return super().usable(protocol, manifest)
+        gallery, probes = (
+            selection.matching(manifest, s.where) for s in (protocol.gallery, protocol.probes)
+        )
+        return gallery | probes
+
+    def to_score(self, candidates: Candidates) -> Subset:
+        """A gallery and its probes: those that the fold lists, or else a seeded choice."""
+        subset, fold = candidates.subset, candidates.fold
+        rows, protocol, manifest = subset.rows, subset.protocol, subset.manifest
+        if candidates.listed_gallery is not None and candidates.listed_probes is not None:
+            gallery = rows[candidates.listed_gallery[rows]]
+            probes = rows[candidates.listed_probes[rows]]
+        else:
+            seed = (protocol.split.seed, fold)
+            gallery = selection.side(manifest, rows, protocol.gallery, *seed)
+            probes = selection.side(manifest, np.setdiff1d(rows, gallery), protocol.probes, *seed)
+        if not (len(gallery) and len(probes)):
+            raise BenchError(
+                f"fold {fold} of {protocol.name} lacks a gallery and probes to score in this copy."
+            )
+        rows = np.union1d(gallery, probes)
+        return replace(subset, rows=rows, in_gallery=np.isin(rows, gallery))
+
+    def evaluate_alone(self, submission: Any, options: ScoreOptions) -> ScoreFileEvaluation:
+        if not isinstance(submission, str | os.PathLike):
+            raise BenchError("give a protocol or the truth to score against.")
+        options.refuse_all_but(
+            ("impostors", "far", "distances"), "a score file (no --protocol or --truth)"
+        )
+        return ScoreFileEvaluation(submission, options)
+
+    def exported(self, table: pl.DataFrame, subset: Subset, role: str) -> pl.DataFrame:
+        if role != "test":
+            return table
+        return table.with_columns(role=np.where(subset.in_gallery, "gallery", "probe"))
+
+    def model_io(self) -> "ModelIO":
+        from faceland_bench.tasks.recognition.model_io import RecognitionIO
+
+        return RecognitionIO()
+
+    def count_in_words(self, result: Result) -> tuple[str, str]:
+        return "images" if "gallery" in result.counts else "pairs", "failed"
+
+    def extra_tables(self, result: Result) -> list[Table]:
+        rows = [
+            [
+                Cell(self.metrics.label(key)),
+                Cell.number(fold.fold, digits=0),
+                Cell.number(fold.metrics[key]),
+                Cell.number(point["threshold"], digits=4),
+                Cell.number(point["far"], digits=4),
+                Cell.number(point["impostors"], digits=0),
+            ]
+            for key in result.folds[0].operating_points
+            for fold in result.folds
+            if fold.metrics[key] is not None and (point := fold.operating_points[key])
+        ]
+        columns = ["Target", "Fold", "VR", "Threshold", "Achieved FAR", "Impostors"]
+        return [Table("Operating points", columns, rows)] if rows else []
+
+    def describe_method(self, result: Result) -> str:
+        rules = (
+            "Ties count against the probe. The verification rate is the highest whose false accept "
+            "rate does not exceed the target, without interpolation."
+        )
+        if result.provenance.submission_kind == "embeddings":
+            return f"Embeddings were compared by cosine similarity. {rules}"
+        return rules
+
+    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
+        from faceland_bench.tasks.recognition import pictures
+
+        entries = [e.embedded() for e in evaluations if isinstance(e, RecognitionEvaluation)]
+        views = {f"view-{number}": pictures.view(entry) for number, entry in enumerate(entries, 1)}
+        return views | {"variance": pictures.variances(entries)}
+
+
+TASK = Recognition()

@@ -1,0 +1,126 @@
+"""The Task: all that is particular to one kind of prediction."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import polars as pl
+
+from faceland_bench.datasets import store
+from faceland_bench.display.curves import Curve
+from faceland_bench.display.table import Table
+from faceland_bench.errors import BenchError
+from faceland_bench.formats.reading import VECTORS, Layout, read_submission
+from faceland_bench.formats.submission import Predictions
+from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.rules import FoldRules
+from faceland_bench.protocol.spec import Protocol
+from faceland_bench.protocol.subset import Subset
+from faceland_bench.scoring.audit import Evidence
+from faceland_bench.scoring.evaluation import Evaluation, FoldEvaluation
+from faceland_bench.scoring.metric_table import MetricTable
+from faceland_bench.scoring.options import ScoreOptions
+from faceland_bench.scoring.result import Result
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+    from faceland_bench.tasks.model_io import ModelIO
+
+PROTOCOL_OPTIONS = ("data", "fold", "splits", "validation", "ids", "allow_missing")
+
+
+class Task(FoldRules):
+    """A kind of prediction, with its metrics and all else that is particular to it.
+
+    Code outside this package never asks which task it has. A task of your own sets `evaluation`,
+    and is registered in the entry-point group `faceland_bench.tasks` under its name.
+
+    Attributes
+    ----------
+    evaluation : type
+        Scores a submission on a protocol's folds, and holds the task's name and metrics.
+    evidence : type
+        Derives a stored result's figures again from its per-sample values.
+    layout : Layout
+        What a row of its predictions holds; by default a vector.
+    options : tuple of str
+        The options of `score` that apply under a protocol.
+    ranked_by : tuple of str
+        Boards rank by the first of these metrics that the entries have, and break ties by the
+        last. By default, the first metric.
+    compared : tuple of str
+        The metrics that `compare` tests by default. The first is the one that studies show.
+    curves : dict of Curve
+        How to draw each curve in its results.
+    floor : str or None
+        An entrant that every board should have, to show what is had for nothing.
+
+    Examples
+    --------
+    >>> from faceland_bench import tasks
+    >>> tasks.get("landmarks").metrics["nme"].higher_is_better
+    False
+    """
+
+    evaluation: ClassVar[type[FoldEvaluation]]
+    evidence: ClassVar[type[Evidence]] = Evidence
+    layout: ClassVar[Layout] = VECTORS
+    options: ClassVar[tuple[str, ...]] = PROTOCOL_OPTIONS
+    ranked_by: ClassVar[tuple[str, ...]] = ()
+    compared: ClassVar[tuple[str, ...]] = ()
+    curves: ClassVar[dict[str, Curve]] = {}
+    floor: ClassVar[str | None] = None
+
+    @property
+    def name(self) -> str:
+        return self.evaluation.task
+
+    @property
+    def metrics(self) -> MetricTable:
+        return self.evaluation.metrics
+
+    def evaluate(
+        self, submission: Any, protocol: Protocol, options: ScoreOptions
+    ) -> FoldEvaluation:
+        """Read a submission and join it to a protocol's folds."""
+        options.refuse_all_but(self.options, f"a protocol for {self.name}")
+        if options.data is None and not protocol.test.manifest:
+            store.locate(protocol.test.dataset)  # say that it is absent before reading a large file
+        entry = read_submission(submission, self.layout, options.reading)
+        benchmark = Benchmark(options.applied_to(protocol), self, options.data, options.splits)
+        return self.evaluation(entry, benchmark, options)
+
+    def evaluate_alone(self, submission: Any, options: ScoreOptions) -> Evaluation:
+        """The same without a protocol: against `options.truth`, or a file's own labels."""
+        raise BenchError(f"scoring {self.name} needs a protocol.")
+
+    def diagnose_form(self, rows: Predictions, protocol: Protocol, scheme: str | None) -> list[str]:
+        """Check predictions without the dataset, and name any likely mistakes."""
+        return []
+
+    def exported(self, table: pl.DataFrame, subset: Subset, role: str) -> pl.DataFrame:
+        """Add the task's own columns to an exported list, whose role is "train" or "test"."""
+        return table
+
+    def model_io(self) -> "ModelIO":
+        """Imported only when it is needed, since scoring touches no pixels."""
+        from faceland_bench.tasks.model_io import ModelIO
+
+        return ModelIO()
+
+    def count_in_words(self, result: Result) -> tuple[str, str]:
+        """What a result's `expected` count is of, and the word for its `missing` ones."""
+        return "images", "missing"
+
+    def extra_tables(self, result: Result) -> list[Table]:
+        return []
+
+    def describe_method(self, result: Result) -> str:
+        """The sentences that define its figures, for a paper's methods section."""
+        return " ".join(
+            f"{self.metrics.label(k)}: {self.metrics[k].meaning}" for k in result.metrics
+        )
+
+    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
+        """The figures of `fbench plot`, by the names of their files."""
+        raise BenchError("these figures need embeddings.")
