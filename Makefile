@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint docs
 
 demo: .venv/core
 	$(BIN)/fbench demo --overwrite
@@ -15,6 +15,10 @@ lint: .venv/everything
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+docs: .venv/everything
+	PATH="$(BIN):$$PATH" mkdocs build --strict
+	$(BIN)/fbench leaderboard results -o build/manual/board
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
@@ -23,5 +27,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/everything: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[baselines,aam,onnx,cluster,dev]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[baselines,aam,onnx,cluster,dev,docs]"
 	touch $@

@@ -1,4 +1,4 @@
-"""The manual is true: its commands run, its links lead somewhere, and its board is current."""
+"""The manual is true: its commands run and its links lead somewhere."""
 
 import os
 import re
@@ -10,6 +10,7 @@ import pytest
 from helpers import ROOT
 
 import faceland_bench as fb
+from faceland_bench import tasks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
@@ -48,6 +49,11 @@ def test_links(page):
 def test_the_example_entrant_is_the_documented_one():
     code = (ROOT / "examples/nearest.py").read_text().split("\n", 2)[2]
     assert code == blocks(ROOT / "docs/entrants.md", "python")
+
+
+@pytest.mark.parametrize("task", ["landmarks", "recognition"])
+def test_the_metrics_page_has_each_tasks_table(task):
+    assert tasks.get(task).metrics.markdown() in (ROOT / "docs/metrics.md").read_text("utf-8")
 
 
 def test_the_board_is_built_from_the_results():

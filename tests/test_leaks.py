@@ -153,3 +153,12 @@ def test_only_the_labels_undo_the_box_jitter(lab):
     fb.leaderboard("out/runs", "out/site", protocols=protocol)
     published = b"".join(path.read_bytes() for path in Path("out").rglob("*") if path.is_file())
     assert test.jitter_key[:8].encode() not in published
+
+
+def test_a_model_of_other_people_may_be_scored_on_any_fold(lab):
+    make_lab("other", seed=1)
+    rows = read_rows("other/manifest.csv")
+    write_rows("other/manifest.csv", [row | {"subject": "x" + row["subject"]} for row in rows])
+    fb.run("mean-shape", Path("other/lab.toml").rename("other/other.toml"), "runs", fold=1)
+    fb.predict("runs/other/mean-shape/fold-1", "lab", "preds.json")
+    assert not fb.score("preds.json", LAB, fold=2).unranked

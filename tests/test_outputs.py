@@ -186,3 +186,16 @@ def test_the_users_own_splits_stay(lab):
     with pytest.raises(BenchError, match="not written by fbench"):
         fb.export(LAB, "lab")
     assert not Path("lab/fold-1").exists()
+
+
+def test_a_result_never_replaces_its_own_submission(lab):
+    fb.run("mean-shape", LAB, "runs", fold=1)
+    fb.predict("runs/lab/mean-shape/fold-1", "lab", "preds.json")
+    with pytest.raises(BenchError, match="input"):
+        fb.score("preds.json", LAB, fold=1).save("preds.json", overwrite=True)
+
+
+def test_overlays_are_not_taken_for_images_on_a_second_run(lab):
+    fb.run("mean-shape", LAB, "runs", fold=1)
+    for _ in range(2):
+        assert len(fb.predict("runs/lab/mean-shape/fold-1", "lab/s01", overlay="lab/s01").ids) == 5

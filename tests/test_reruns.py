@@ -186,3 +186,21 @@ def test_a_busy_folder_takes_other_folds_but_no_other_recipe(lab):
             write("go", "")
     assert first.returncode == 0
     assert [fold.fold for fold in fb.Result.load("runs/lab/Waiting/result.json").folds] == [1, 2]
+
+
+def test_a_file_that_only_later_folds_found_is_noticed(lab):
+    shift = "sum(float(path.read_text()) for path in Path().glob('shift*.txt'))"
+    write("own.py", "from pathlib import Path\n" + OWN.replace("+ 0.0", f"+ {shift}"))
+    run(fold=1)
+    write("shift.txt", "3")
+    for cause in ("differs from the others", "unlike fold 2, did not load"):
+        with pytest.raises(BenchError, match=cause):
+            run(fold=None)
+    assert run(fold=None, overwrite=True) == run(fold=None, output="fresh")
+
+
+def test_a_class_is_run_like_its_name(lab):
+    write("own.py", OWN)
+    sys.path.insert(0, str(Path.cwd()))
+    importlib.invalidate_caches()
+    assert run(importlib.import_module("own").Own) == run("own:Own")

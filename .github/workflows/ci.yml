@@ -10,3 +10,16 @@ jobs:
     steps:
       - uses: actions/checkout@v4
       - run: bash .ci/run
+      - uses: actions/upload-pages-artifact@v3
+        with:
+          path: build/manual
+  pages:
+    if: github.event_name == 'push' && github.ref == 'refs/heads/main'
+    needs: test
+    runs-on: ubuntu-latest
+    permissions:
+      pages: write
+      id-token: write
+    environment: github-pages
+    steps:
+      - uses: actions/deploy-pages@v4

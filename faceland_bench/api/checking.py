@@ -61,10 +61,28 @@ def check(
 
     Parameters
     ----------
-    submission, protocol, data, fold, splits, validation
-        As for `score`.
-    scheme, distances, ids, pts_origin, allow_missing
-        As for `score`.
+    submission : path, dict, tuple or Predictions
+        In any form that `score` takes.
+    protocol : str or path
+        A bundled protocol's name, or a `.toml` file.
+    data : path, optional
+        A folder with `manifest.csv`, in place of the imported dataset.
+    fold : int or list of int, optional
+        Only these folds.
+    splits : path, optional
+        Your own folds, as rows of `fold,role,subject`.
+    validation : bool
+        Check against the validation subjects, and not the test ones.
+    scheme : str, optional
+        The order of the points, where their count cannot tell, such as "106-lapa".
+    distances : bool
+        Lower scores mean more alike.
+    ids : path, optional
+        A `.npy` file's list of ids, or the annotation file of a COCO results list.
+    pts_origin : {1, 0}
+        The coordinate of the first pixel in `.pts` files.
+    allow_missing : bool
+        Count absent ids as failures.
 
     Returns
     -------

@@ -56,8 +56,12 @@ def export(
     output : path
         The folder for `fold-N/{train,val,auxiliary,test}.csv`, `splits.csv` and `template.json`.
         The test lists hold no labels.
-    data, splits, fold
-        As for `score`.
+    data : path, optional
+        A folder with `manifest.csv`, in place of the imported dataset.
+    splits : path, optional
+        Your own folds, as rows of `fold,role,subject`.
+    fold : int or list of int, optional
+        Only these folds.
     overwrite : bool
         Replace the lists of another protocol.
 

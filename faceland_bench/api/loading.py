@@ -218,8 +218,12 @@ def load(
 
     Parameters
     ----------
-    protocol, data, splits
-        As for `score`.
+    protocol : str or path
+        A bundled protocol's name, or a `.toml` file.
+    data : path, optional
+        A folder with `manifest.csv`, in place of the imported dataset.
+    splits : path, optional
+        Your own folds, as rows of `fold,role,subject`.
     size : int or None
         The side of each crop in pixels. None gives whole images.
     mirror : bool

@@ -104,7 +104,7 @@ def check(dataset: str | None, data: Path | None) -> None:
     manifest = _manifest(dataset, data)
     findings = check_manifest(manifest)
     counts = ", ".join(f"{count:,} {what}" for what, count in findings.counts.items())
-    click.echo(f"{'Synthetic: ' * manifest.synthetic}{counts}.")
+    click.echo(f"Synthetic: {counts}." if manifest.synthetic else f"{counts}.")
     if findings.problems:
         raise BenchError("\n".join(findings.problems))
     click.echo("No faults found.")

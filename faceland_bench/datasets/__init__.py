@@ -1,6 +1,6 @@
 """The manifest, id matching, and one module for each dataset."""
 
-from faceland_bench.datasets.dataset import Dataset, Imported
+from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.manifest import Manifest
 
-__all__ = ["Dataset", "Imported", "Manifest"]
+__all__ = ["Dataset", "ImportOptions", "Imported", "Manifest"]

@@ -13,7 +13,13 @@ GROUP = "faceland_bench.datasets"
 
 @dataclass(frozen=True)
 class ImportOptions:
-    """The keywords of `faceland_bench.import_dataset`, which documents them."""
+    """The options that a dataset's reader is given: the keywords of `import_dataset`.
+
+    Examples
+    --------
+    >>> ImportOptions(swap_xy=True).pts_origin
+    1
+    """
 
     pattern: Sequence[str] = ()
     annotations: files.PathLike | None = None

@@ -124,6 +124,7 @@ class Manifest:
         return self.table["id"]
 
     def column(self, name: str) -> pl.Series:
+        """One column, as text. It is an error if there is no such column."""
         if name not in self.table.columns:
             raise BenchError(
                 f"the manifest has no column '{name}'; it has {some(self.table.columns, 20)}."
@@ -197,10 +198,12 @@ class Manifest:
         return first.to_series().to_numpy().astype(np.intp)
 
     def paths_if_any(self, rows: Ints) -> list[Path | None]:
+        """The image files of these rows, with None where the manifest names none."""
         texts = self.path_texts
         return [Path(texts[row]) if texts[row] else None for row in rows]
 
     def paths(self, rows: Ints) -> list[Path]:
+        """The image files of these rows. It is an error if one has none."""
         found = self.paths_if_any(rows)
         if lacking := [row for row, path in zip(rows, found, strict=True) if path is None]:
             raise BenchError(

@@ -99,8 +99,9 @@ class Entrant:
     ...
     ...     def predict(self, faces):
     ...         return faces.placed(self.shape)
+    >>> from faceland_bench.schemes import FIVE
     >>> fold, entrant = fb.load("demo-landmarks").fold(1), MeanFace(Settings(), Context())
-    >>> entrant.fit(TrainingData(fold.train.faces, None, "random", fold.train.scheme))
+    >>> entrant.fit(TrainingData(fold.train.faces, None, "random", FIVE))
     >>> entrant.predict(fold.val.faces).shape[1:]
     (5, 2)
     """

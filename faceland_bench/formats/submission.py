@@ -88,6 +88,7 @@ class Predictions:
             raise BenchError("holds no predictions.")
 
     def filtered(self, keep: Mask) -> "Predictions":
+        """Only these rows."""
         return replace(
             self,
             ids=self.ids.filter(keep),
@@ -110,6 +111,7 @@ class Predictions:
         return replace(self, values=values[..., :2].astype(np.float64, copy=False))
 
     def as_vectors(self) -> "Predictions":
+        """The same rows with values of shape (images, dimensions)."""
         values = self.values
         if values.ndim == 3 and values.shape[1] == 1:
             values = values[:, 0]

@@ -19,10 +19,28 @@ from faceland_bench.protocol.spec import Protocol
 
 @dataclass(frozen=True, eq=False)
 class Subset:
+    """The faces of one part of a fold, such as its test set, as a task sees them.
+
+    Attributes
+    ----------
+    protocol : Protocol
+        The protocol that chose them.
+    manifest : Manifest
+        The whole dataset.
+    rows : array of int
+        Their rows in the manifest, rising, and so in the order of the ids.
+
+    Examples
+    --------
+    >>> from faceland_bench.tasks import open_benchmark
+    >>> test = open_benchmark("demo-landmarks").test(1)
+    >>> len(test), test.column("modality")[0], test.points.shape
+    (180, 'thermal', (180, 5, 2))
+    """
+
     protocol: Protocol
     manifest: Manifest
     rows: Ints
-    """Rising, and so in the order of the ids."""
     in_gallery: Mask
     """Recognition: which rows are the gallery or, in training, of the gallery's domain."""
     jitter_key: str = field(default="", repr=False)
@@ -33,6 +51,7 @@ class Subset:
     """How many labelled faces were removed because their normaliser cannot be computed."""
 
     def filtered(self, keep: Mask | Ints) -> "Subset":
+        """Only these faces."""
         return replace(self, rows=self.rows[keep], in_gallery=self.in_gallery[keep])
 
     def __len__(self) -> int:
@@ -43,6 +62,7 @@ class Subset:
         return self.column("id")
 
     def column(self, name: str) -> pl.Series:
+        """One of the manifest's columns, as text."""
         column = self.manifest.column(name)
         return column if len(self) == len(column) else column.gather(self.rows)
 

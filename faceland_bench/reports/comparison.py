@@ -54,7 +54,7 @@ class Comparison:
 
     Examples
     --------
-    >>> results = [fb.run(name, "demo-nirvis", "runs") for name in ("pixels", "hog")]
+    >>> results = [fb.run(e, "demo-recognition", "runs") for e in ("pixels", "hog")]
     >>> fb.compare(results).table().columns[:4]
     ['Metric', 'A', 'B', 'A − B']
     """
@@ -149,7 +149,7 @@ def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
 
     Examples
     --------
-    >>> results = [fb.run(name, "demo-nirvis", "runs") for name in ("pixels", "hog")]
+    >>> results = [fb.run(e, "demo-recognition", "runs") for e in ("pixels", "hog")]
     >>> [(d.first, d.second) for d in fb.compare(results, "rank1").differences]
     [('pixels', 'hog')]
     """

@@ -160,10 +160,12 @@ def table(
     for entry in load_entries(results) if (results := listed(results)) else ():
         result = entry.result
         if not takes(like, result):
+            wanted = " or ".join(source.protocols) or "no protocol"
+            if ablation:
+                wanted += " from its study"
             raise BenchError(
                 f"{result.name} on {result.protocol} fits no column of {like}, "
-                "which takes results on "
-                f"{' or '.join(source.protocols) or 'no protocol'}{' from its study' * ablation}."
+                f"which takes results on {wanted}."
             )
         name = result.provenance.run.get("entrant") if ablation else None
         rows[name or re.sub(r"_seed\d+$", "", result.name)].append(result)

@@ -80,12 +80,12 @@ def as_published(like: str) -> Table:
     paper, source = find(like)
     rows = [
         [
-            Cell(name, cite=paper.cites.get(name, paper.key) * bool(source.protocols)),
+            Cell(name, cite=paper.cites.get(name, paper.key) if source.protocols else ""),
             *map(printed, values),
         ]
         for name, *values in source.rows
     ]
     number = like.partition(":")[2]
-    title = f"{source.title} ({paper.short}, {'Table ' * number.isdecimal()}{number})"
+    title = f"{source.title} ({paper.short}, {'Table ' if number.isdecimal() else ''}{number})"
     notes = [f"Reported by the authors, not measured here. {paper.citation}", *source.notes]
     return Table(title, [column.title for column in source.columns], rows, notes)

@@ -95,7 +95,7 @@ def rescore(
             try:
                 again = _scored_again(result, submission, protocol, data, folds)
             except BenchError as error:
-                reason = f"{error}{' Pass its folds with --splits.' * (own and not splits)}"
+                reason = f"{error}{' Pass its folds with --splits.' if own and not splits else ''}"
                 continue
             with located(entry.source):
                 _confirm(result, again, submission.name)

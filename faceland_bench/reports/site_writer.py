@@ -15,6 +15,7 @@ from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports import pages, published, summary
 from faceland_bench.reports.board import Board
+from faceland_bench.scoring.metric_table import MetricInfo
 
 _TABLE_FORMS = {"md": "markdown", "csv": "csv", "tex": "latex"}
 
@@ -31,7 +32,9 @@ class SiteWriter:
     """The hashes of the published results that were rescored."""
 
     def unique(self, stem: str) -> str:
-        names = (stem + f"-{number}" * (number > 1) for number in range(1, len(self.used) + 2))
+        names = (
+            f"{stem}-{number}" if number > 1 else stem for number in range(1, len(self.used) + 2)
+        )
         self.used.add(name := next(name for name in names if name not in self.used))
         return name
 
@@ -95,7 +98,7 @@ class SiteWriter:
     def page(self, name: str, boards: list[Board], protocol: Protocol | None) -> dict[str, Any]:
         stem = self.unique(slug(name))
         marks = [
-            f"-{files.short_hash([b.first.signature.encode()])[:6]}" * (len(boards) > 1)
+            f"-{files.short_hash([b.first.signature.encode()])[:6]}" if len(boards) > 1 else ""
             for b in boards
         ]
         likes = [like for like in published.names() if name in published.find(like)[1].protocols]
@@ -110,6 +113,7 @@ class SiteWriter:
             title=title,
             protocol=protocol,
             protocol_file=protocol_file,
+            glossary=_glossary(boards[0]),
             sections=[
                 self.board(stem + mark, board) for board, mark in zip(boards, marks, strict=True)
             ],
@@ -120,6 +124,12 @@ class SiteWriter:
         files.write(self.folder / f"{stem}.html", page)
         count = sum(len(board.entries) for board in boards)
         return {"link": f"{stem}.html", "title": title, "protocol": protocol, "entries": count}
+
+
+def _glossary(board: Board) -> list[tuple[str, MetricInfo]]:
+    metrics, first = board.task.metrics, board.first
+    shown = [k for k in metrics.in_order(first.metrics) if metrics[k].on_board or k == board.key]
+    return [(metrics.label(key, first.threshold), metrics[key]) for key in shown]
 
 
 def _without_paths(protocol: Protocol) -> Protocol:

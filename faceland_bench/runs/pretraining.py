@@ -59,7 +59,7 @@ def pretrain(
 
     Examples
     --------
-    >>> folder = fb.pretrain("demo-nirvis", "start", preset="smoke", settings={"steps": 2})
+    >>> folder = fb.pretrain("demo-pretrain", "model", preset="smoke", settings={"steps": 2})
     >>> (folder / "model.json").is_file()
     True
     """
@@ -96,7 +96,7 @@ def pretrain(
             f"on {config.device}."
         )
         card, name = training_job.card(), data.folder.resolve().name
-        own = f"{len(rows):,} {'synthetic ' * data.synthetic}images of {name}"
+        own = f"{len(rows):,} {'synthetic images' if data.synthetic else 'images'} of {name}"
         card.trained_on = name
         card.training_data = [
             own if source == "protocol" else source for source in card.training_data

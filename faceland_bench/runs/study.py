@@ -278,8 +278,8 @@ def plan_study(
                 changes = shared | (column.paper_settings if settled.preset == "paper" else {})
                 changes |= shares[entrant]
                 slug = re.sub(r"[^\w.+±-]+", "-", column.title).strip("-")
-                parts = (settled.label, slug, f"seed{seed}" * (len(seeds) > 1 or seed != 0))
-                titles = (base.name * (len(protocols) > 1), column.title)
+                parts = (settled.label, slug, f"seed{seed}" if seeds != [0] else "")
+                titles = (base.name if len(protocols) > 1 else "", column.title)
                 cell = Cell(
                     entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
                     _with_jitter(base, column.jitter), settled.preset, changes, seed, device,

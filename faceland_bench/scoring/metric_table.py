@@ -82,6 +82,7 @@ class MetricTable:
         return iter(self._rows.values())
 
     def get(self, key: str) -> MetricInfo | None:
+        """A metric's row, or None for a key that is no metric."""
         name, at, _ = key.partition("@")
         return self._rows.get(key) or self._rows.get(name + at)
 
@@ -107,6 +108,7 @@ class MetricTable:
         )
 
     def markdown(self) -> str:
+        """The table for a manual."""
         lines = ["| Key | Unit | Better | Meaning |", "|---|---|---|---|"]
         for row in self:
             key = f"{row.key}…" if row.key.endswith("@") else row.key

@@ -9,12 +9,13 @@ from faceland_bench.errors import unknown
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
+from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.means import MeanEvaluation
 from faceland_bench.scoring.metric_table import MetricInfo, MetricTable
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.tasks.task import Task
 
-__all__ = ["MeanEvaluation", "MetricInfo", "MetricTable", "Task"]
+__all__ = ["MeanEvaluation", "MetricInfo", "MetricTable", "Subset", "Task"]
 
 GROUP = "faceland_bench.tasks"
 _BUNDLED = ("landmarks", "recognition")

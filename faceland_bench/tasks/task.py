@@ -113,6 +113,7 @@ class Task(FoldRules):
         return "images", "missing"
 
     def extra_tables(self, result: Result) -> list[Table]:
+        """Tables for a result's report, besides those of its metrics and groups."""
         return []
 
     def describe_method(self, result: Result) -> str:

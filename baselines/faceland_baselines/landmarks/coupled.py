@@ -103,7 +103,9 @@ class Coupled(Objective):
         }
         if transfer is not None:
             terms["transfer"] = transfer
-        return _total(terms, self.lambdas, weights + kernels * (self.method in ("llr", "lkr")))
+        if self.method in ("llr", "lkr"):
+            weights += kernels
+        return _total(terms, self.lambdas, weights)
 
     @torch.no_grad()
     def decoupled(self) -> Dan:

@@ -39,13 +39,12 @@ class SubjectSampler:
         labels = np.unique(faces.subjects, return_inverse=True)[1]
         self.labels, self.classes = torch.from_numpy(labels).to(device), int(labels.max()) + 1
         sides = 2 if by_domain else 1
-        cells = labels * sides + faces.in_gallery * by_domain
+        cells = 2 * labels + faces.in_gallery if by_domain else labels
         counts = np.bincount(cells, minlength=self.classes * sides).reshape(-1, sides)
         usable = counts.all(axis=1)
         if usable.sum() < 2:
-            raise BenchError(
-                "training needs two or more subjects" + " seen in both domains" * by_domain + "."
-            )
+            wanted = "subjects seen in both domains" if by_domain else "subjects"
+            raise BenchError(f"training needs two or more {wanted}.")
         starts = (np.cumsum(counts) - counts.ravel()).reshape(counts.shape)
         self.order, self.starts, self.counts = (
             torch.from_numpy(array).to(device)

@@ -32,7 +32,7 @@ _MOST_LOGIT = 10.0
 
 
 def class_means(network: LightCnn, sampler: SubjectSampler) -> Tensor:
-    """Where the classifiers start: each class's mean feature.
+    """The classifiers' initial weights: each class's mean feature.
 
     Taking off their common mean changes no probability. They are scaled to logits of at most 10.
     """
