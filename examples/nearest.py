@@ -17,7 +17,7 @@ class Nearest(Entrant):
     def fit(self, training):
         crops, to_image = training.faces.crops(24)
         self.pixels = crops.reshape(len(crops), -1)
-        self.shapes = transform(inverse(to_image), training.faces.points)
+        self.shapes = transform(inverse(to_image), training.faces.completed_points())
 
     def predict(self, faces):
         crops, to_image = faces.crops(24)

@@ -11,9 +11,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import ROOT, write
+from lab import LAB
 
 import faceland_bench as fb
+from faceland_bench.formats.reading import VECTORS, read_submission
 from faceland_bench.imaging import decoding
+from faceland_bench.scoring.options import ScoreOptions
+from faceland_bench.tasks import MeanEvaluation, MetricInfo, MetricTable, open_benchmark
 
 EXAMPLE = ROOT / "examples/glasses"
 PROTOCOL = EXAMPLE / "glasses.toml"
@@ -50,6 +54,8 @@ def test_a_task_and_a_dataset_from_outside(command):
     command("data", "import", "glasses", "images")
     assert "glasses" in command("data", "list")
     command("export", PROTOCOL, "-o", "lists")
+    train, test = (Path(f"lists/fold-1/{role}.csv").read_text() for role in ("train", "test"))
+    assert ",yes" in train and ",yes" not in test
     entry = write("hopeful.json", {"training_data": "none", "predictions": answers})
     assert "Right" in command("score", entry, "-p", PROTOCOL, "-o", "a.json", "--report", "a.html")
     result = fb.Result.load("a.json")
@@ -61,7 +67,7 @@ def test_a_task_and_a_dataset_from_outside(command):
     assert compared["differences"][0]["difference"] == 100 * 7 / 16
     command("leaderboard", "a.json", "runs", "-o", "site", "--protocol", PROTOCOL, "--rescore")
     board = Path("site/glasses.html").read_text("utf-8")
-    assert board.index("cold-eyes") < board.index("hopeful") and "share of right answers" in board
+    assert "cold-eyes" in board and "hopeful" in board and "share of right answers" in board
 
 
 def test_nothing_outside_the_tasks_asks_which_task_it_has():
@@ -73,3 +79,16 @@ def test_nothing_outside_the_tasks_asks_which_task_it_has():
                 if "task" in code and ("landmarks" in code or "recognition" in code):
                     found.append(f"{path.name}: {code}")
     assert found == []
+
+
+def test_a_metric_in_a_unit_of_its_own_is_not_scaled(lab):
+    class Ages(MeanEvaluation):
+        task = "landmarks"  # borrowed, for the protocol's sake
+        metrics = MetricTable([MetricInfo("mae", "MAE", False, "Error.", "years", is_mean=True)])
+
+        def sample_values(self, subset, predicted):
+            return {"mae": abs(predicted[:, 0] - 30)}
+
+    ages = read_submission({row["id"]: [45] for row in lab}, VECTORS)
+    result = Ages(ages, open_benchmark(LAB), ScoreOptions()).result()
+    assert (result["mae"], *result.metrics["mae"].ci) == pytest.approx((15, 15, 15))

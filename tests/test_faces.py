@@ -160,3 +160,32 @@ def test_entrants_learn_from_partly_labelled_faces(lab, entrant):
     assert result.counts["missing"] == 0 and result["nme"] < 60
     assert result.counts["expected"] + result.counts["no_normaliser"] == 48
     fb.leaderboard("runs", "site", protocols=LAB, rescore=True)
+
+
+@pytest.mark.parametrize("mark", [0, -1])
+def test_a_placeholder_near_a_tight_crop_with_no_whole_face_to_go_by(mark):
+    face = FACE - 205
+    truth = {"a": np.vstack([face[:4], [mark, mark]])}
+    assert fb.score({"a": face}, truth=truth)["nme"] == 0
+
+
+def test_a_third_value_of_true_points_is_their_visibility():
+    result = fb.score({"a": FACE + OFF_BY}, truth={"a": np.c_[FACE, [2, 2, 0, 2, 1]]})
+    assert (result["nme"], result["nme_visible"]) == approx((17 / 4, 7 / 3))
+    assert fb.score({"a": FACE + OFF_BY}, truth={"a": np.c_[FACE, [0] * 5]})["nme"] == approx(4)
+
+
+def test_faces_without_a_normaliser_are_trained_on(lab):
+    for face in lab[::2]:
+        face["x0"] = face["y0"] = ""
+    write_rows("lab/manifest.csv", lab)
+    faces = fb.load(LAB).fold(1).trainval.faces
+    assert len(faces) == 32 and faces.normalisers == approx(12, abs=2)
+
+
+@pytest.mark.parametrize(
+    ("boxes", "images"), [([[0, 0, 5, 5]], [1]), ([[0, 0, 5, 5]], [-1]), ([[5, 5, 0, 0]], [0])]
+)
+def test_faces_must_be_in_their_images(boxes, images):
+    with pytest.raises(fb.BenchError):
+        Faces.of([np.ones((9, 9))], boxes, images)

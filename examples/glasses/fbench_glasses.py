@@ -52,6 +52,7 @@ class GlassesEvaluation(MeanEvaluation):
 
 class GlassesTask(Task):
     evaluation = GlassesEvaluation
+    label_columns = ("glasses",)
 
 
 class ColdEyes(Entrant):
@@ -59,13 +60,14 @@ class ColdEyes(Entrant):
 
     task = "glasses"
 
-    @property
-    def training_data(self) -> list[str]:
-        return []
+    @staticmethod
+    def warmth(faces: Faces) -> Floats:
+        crops, _ = faces.crops(16)
+        return crops[:, 4:8].mean(axis=(1, 2))
 
     def fit(self, training: TrainingData) -> None:
-        pass
+        warmth, wears = self.warmth(training.faces), training.faces.labels["glasses"] == "yes"
+        self.threshold = (warmth[wears].mean() + warmth[~wears].mean()) / 2
 
     def predict(self, faces: Faces) -> Floats:
-        crops, _ = faces.crops(16)
-        return (crops[:, 4:8].mean(axis=(1, 2)) < 0).astype(np.float64)[:, None]
+        return (self.warmth(faces) < self.threshold).astype(np.float64)[:, None]

@@ -20,7 +20,7 @@ from faceland_bench.formats.tables import open_table
 from faceland_bench.imaging.drawing import OVERLAY
 from faceland_bench.imaging.faces import Faces, ImageSource
 from faceland_bench.imaging.geometry import have_area
-from faceland_bench.metrics.arrays import Floats, Ints, numeric
+from faceland_bench.metrics.arrays import Floats, Ints, complete, numeric
 
 Images = files.PathLike | NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, NDArray[Any]]
 
@@ -43,7 +43,9 @@ def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
     """Arrays without names are numbered from 0."""
     if isinstance(source, Mapping):
         return {str(name): image for name, image in source.items()}
-    is_one = isinstance(source, np.ndarray) and (source.ndim == 2 or source.shape[2:] == (3,))
+    if not hasattr(source, "__len__"):
+        raise BenchError(f"expected a path or images as arrays, found {type(source).__name__}.")
+    is_one = isinstance(source, np.ndarray) and source.shape[2:] in ((), (1,), (3,))
     every: Any = [source] if is_one else source
     return {str(number): image for number, image in enumerate(every)}
 
@@ -95,15 +97,20 @@ class NewImages:
 
     def _take_boxes(self, boxes: Floats) -> None:
         """Any number of boxes in one image, or else one for each image."""
+        if boxes.size == 0:
+            raise BenchError("there are no boxes, and so no faces to predict for.")
         if len(self.rows) == 1:
             self.rows = np.zeros(len(np.atleast_2d(boxes)), np.intp)
         self.detected = np.atleast_2d(boxes)
         if self.detected.shape != (len(self.rows), 4) or not have_area(self.detected).all():
             raise BenchError(
-                f"expected {len(self.rows)} boxes (left, top, right, bottom), each with an area."
+                f"expected boxes of {(len(self.rows), 4)}: left, top, right and bottom, with "
+                "an area."
             )
 
     def faces(self) -> Faces:
         """In the detector's boxes, or else the manifest's, or else whole."""
         boxes = self.manifest.boxes if self.detected is None else self.detected
+        if boxes is not None and (flat := complete(boxes) & ~have_area(boxes)).any():
+            raise BenchError(f"the box of {some(np.array(self.ids)[flat])} has no area.")
         return Faces.of(self.sources, boxes, self.manifest.image_numbers[self.rows])

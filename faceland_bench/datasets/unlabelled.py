@@ -47,7 +47,9 @@ def _is_plausible(points: Floats, suspects: Mask, references: Floats) -> Mask:
     expected = completed(others, references)[suspects]
     near_the_shape = np.linalg.norm(given - expected, axis=1) < 0.15 * size
     near_the_bounds = ~(np.linalg.norm(given - given.clip(low, high), axis=1) > 0.5 * size)
-    return np.where(complete(expected), near_the_shape, near_the_bounds | ~(size > 0))
+    # With no whole face to compare with, only a first point, the leftmost, can well be at 0,0.
+    may_be_the_origin = suspects[:, 0] & (given[:, 0] == 0) & (near_the_bounds | ~(size > 0))
+    return np.where(complete(expected), near_the_shape, may_be_the_origin)
 
 
 def without_placeholders(points: Floats) -> Floats:

@@ -1,13 +1,14 @@
 """What an entrant is given to learn from."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
 from faceland_bench.datasets.unlabelled import completed
 from faceland_bench.imaging.faces import Faces
-from faceland_bench.metrics.arrays import Floats, Mask
+from faceland_bench.metrics.arrays import Floats, Ints, Mask
 from faceland_bench.schemes import Scheme
 
 
@@ -30,6 +31,8 @@ class LabelledFaces(Faces):
         Landmarks: how far, in pixels, each box's edges are moved at test time.
     hidden : array of shape (faces, points)
         Landmarks: which points are labelled although they cannot be seen.
+    labels : dict of array of str
+        A task from another package: its `label_columns`, by name.
 
     Examples
     --------
@@ -47,6 +50,11 @@ class LabelledFaces(Faces):
     normalisers: Floats
     jitter: Floats
     hidden: Mask
+    labels: dict[str, NDArray[np.str_]] = field(default_factory=dict)
+
+    def take(self, rows: Ints) -> Self:
+        """The faces with these numbers."""
+        return replace(super().take(rows), labels={k: v[rows] for k, v in self.labels.items()})
 
     @property
     def labelled(self) -> Mask:

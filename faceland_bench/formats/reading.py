@@ -39,6 +39,7 @@ class Layout:
 
 
 POINTS = Layout(csv_files.read_points, Predictions.as_shapes)
+LABELS = Layout(csv_files.read_points, Predictions.as_labels)
 VECTORS = Layout(csv_files.read_vectors, Predictions.as_vectors)
 
 

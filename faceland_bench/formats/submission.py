@@ -110,6 +110,19 @@ class Predictions:
             )
         return replace(self, values=values[..., :2].astype(np.float64, copy=False))
 
+    def as_labels(self) -> "Predictions":
+        """The same for true points, where a third value of 0, 1 or 2 is COCO's visibility."""
+        shapes = self.as_shapes()
+        if self.values.shape[2:] != (3,):
+            return shapes
+        flags = np.nan_to_num(self.values[..., 2])
+        if not (flags.any() and np.isin(flags, (0, 1, 2)).all()):
+            return shapes
+        points = np.where(flags[..., None] == 0, np.nan, shapes.values)
+        return replace(
+            shapes, values=points, hidden=flags == 1 if flags.max() == 2 else self.hidden
+        )
+
     def as_vectors(self) -> "Predictions":
         """The same rows with values of shape (images, dimensions)."""
         values = self.values

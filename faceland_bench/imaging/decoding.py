@@ -39,7 +39,9 @@ def from_array(array: ArrayLike, colour: bool = False) -> NDArray[Any]:
 
 def _as_asked(image: NDArray[Any], colour: bool) -> NDArray[Any]:
     if image.dtype.kind == "f" and not (finite := np.isfinite(image)).all():
-        image = np.where(finite, image, np.median(image[finite]) if finite.any() else 0)
+        if not finite.any():
+            raise BenchError("an image has no finite pixel.")
+        image = np.where(finite, image, np.median(image[finite]))
     if colour:
         return image if image.ndim == 3 else np.repeat(image[..., None], 3, axis=2)
     return image if image.ndim == 2 else cv2.cvtColor(image.astype(np.float32), cv2.COLOR_RGB2GRAY)

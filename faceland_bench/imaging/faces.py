@@ -13,7 +13,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.alignment import alignment_maps
 from faceland_bench.imaging.crops import Pixels, allocate, standardised, warp
-from faceland_bench.metrics.arrays import Floats, Ints, Mask
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
 
 ImageSource = files.PathLike | NDArray[Any]
 Prepare = Callable[[Pixels, NDArray[Any]], NDArray[Any]]
@@ -89,10 +89,16 @@ class Faces:
         images: ArrayLike | None = None,
     ) -> "Faces":
         """Faces in paths or arrays. `images` says which source each box is in, if not one each."""
+        if isinstance(sources, str | os.PathLike) or getattr(sources, "ndim", 0) == 2:
+            raise BenchError("expected a list of paths or arrays. Put one image in a list.")
         numbers = np.arange(len(sources)) if images is None else np.asarray(images, np.intp)
         regions = np.full((len(numbers), 4), np.nan) if boxes is None else np.array(boxes, float)
         if regions.shape != (len(numbers), 4):
             raise BenchError(f"expected boxes of {(len(numbers), 4)}, found {regions.shape}.")
+        if ((numbers < 0) | (numbers >= len(sources))).any():
+            raise BenchError(f"images must be numbers from 0 to {len(sources) - 1}.")
+        if (flat := complete(regions) & ~geometry.have_area(regions)).any():
+            raise BenchError(f"box {flat.argmax()} has no area. Give left, top, right and bottom.")
         return Faces(Reader(sources, numbers), regions, np.zeros(len(numbers), bool), None)
 
     def __len__(self) -> int:

@@ -68,7 +68,7 @@ def _mark_missing(errors: Floats, truth: NDArray[Any]) -> Floats:
 
 
 def _checked_mask(mask: ArrayLike, truth: NDArray[Any]) -> Mask:
-    scored = numeric(mask, "the mask") != 0
+    scored = numeric(mask, "the mask") > 0
     if scored.shape != truth.shape[:2]:
         raise BenchError(f"expected a mask of {truth.shape[:2]}, found {scored.shape}.")
     if (empty := np.flatnonzero(~scored.any(axis=1))).size:

@@ -140,7 +140,8 @@ class Subset:
         eyes = (
             self.scheme.normaliser(self.completed_points) if self.scheme.five else self.normalisers
         )
-        return self.protocol.box.jitter * np.where(np.isnan(eyes), self.normalisers, eyes)
+        lengths = np.where(np.isnan(eyes), self.normalisers, eyes)
+        return self.protocol.box.jitter * np.nan_to_num(lengths)
 
     @cached_property
     def boxes(self) -> Floats:

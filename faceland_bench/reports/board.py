@@ -126,7 +126,7 @@ class Board:
         ranked = "" if track == _UNRANKED else f"Ranked by {self.task.metrics.label(self.key)}. "
         notes = [
             *summary.caution(self.first),
-            f"{ranked}In percent, with 95% intervals over subjects.",
+            f"{ranked}Figures are {summary.units(self.first)}, with 95% intervals over subjects.",
         ]
         if tied:
             notes.append(

@@ -87,6 +87,7 @@ class SiteWriter:
                 self.rescored.append(digest)
         return {
             "board": board,
+            "unscored": summary.unscored(board.first),
             "rankings": rankings,
             "curves": self.curves(stem, board),
             "breakdowns": [

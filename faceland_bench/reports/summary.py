@@ -2,7 +2,7 @@
 
 from faceland_bench import tasks
 from faceland_bench.display.table import Cell, Table
-from faceland_bench.scoring.result import Result
+from faceland_bench.scoring.result import NOT_SCORED, Result
 from faceland_bench.scoring.result import Table as Figures
 
 SYNTHETIC = "SYNTHETIC data: these figures say nothing about real faces."
@@ -67,7 +67,9 @@ def by_metric(result: Result) -> Table:
         ][: len(columns)]
         for key, metric in result.metrics.items()
     ]
-    return Table(f"{result.name} on {heading(result)}, in percent", columns, rows, remarks(result))
+    return Table(
+        f"{result.name} on {heading(result)}, {units(result)}", columns, rows, remarks(result)
+    )
 
 
 def as_row(result: Result, intervals: bool = True) -> Table:
@@ -80,7 +82,7 @@ def as_row(result: Result, intervals: bool = True) -> Table:
     ]
     columns = ["Method", *(title(result, key) for key in keys), "Coverage"]
     return Table(
-        f"{heading(result)}, in percent",
+        f"{heading(result)}, {units(result)}",
         columns,
         [row],
         remarks(result),
@@ -114,12 +116,24 @@ def breakdowns(result: Result, most_points: int = 1000) -> list[Table]:
     return tables + tasks.get(result.task).extra_tables(result)
 
 
+def units(result: Result) -> str:
+    others = [f"{title(result, k)} in {m.unit}" for k, m in result.metrics.items() if m.unit != "%"]
+    percent = ["in percent"] if len(others) < len(result.metrics) else []
+    return "; ".join([*percent, *others])
+
+
+def unscored(result: Result) -> list[str]:
+    """The sentences that say which labelled samples the figures leave out."""
+    return [note.removeprefix(NOT_SCORED) for note in result.notes if note.startswith(NOT_SCORED)]
+
+
 def methods_paragraph(result: Result) -> str:
+    left_out = "".join(f"Not scored: {note.partition('. ')[0]}. " for note in unscored(result))
     return (
         f"We evaluated with faceland-bench {result.provenance.fbench_version} under the protocol "
         f"{heading(result)}, on {_folds_in_words(result, result.fold_status + ' ')}. "
         f"{tasks.get(result.task).describe_method(result)} "
         f"Figures are means over folds, with {coverage_cell(result)}% coverage. The 95% intervals "
         f"resample {result.resampled} and do not cover training variance. "
-        f"Signature: {result.signature}"
+        f"{left_out}Signature: {result.signature}"
     )

@@ -87,8 +87,8 @@ class Joiner:
         is_allowed = self.allow_missing and may_lack and (len(absent) < len(wanted) or is_empty)
         if len(absent) and not is_allowed:
             fix = (
-                "Write null for a missed detection, or pass --allow-missing to count these as "
-                "failures."
+                "Write null or empty cells for a missed detection, or pass --allow-missing to "
+                "count these as failures."
             )
             if not may_lack:
                 fix = "A score matrix needs a column for every gallery image."

@@ -43,8 +43,9 @@ class MeanEvaluation(FoldEvaluation):
     """
 
     def sample_values(self, subset: Subset, predicted: NDArray[Any]) -> dict[str, Floats]:
-        """For each metric, each sample's value as a fraction. NaN leaves a sample out.
+        """For each metric, each sample's value. NaN leaves a sample out.
 
+        A metric whose unit is "%" takes fractions, and any other takes values in its unit.
         `predicted` has a row for each of the subset's, which is NaN where there is no prediction.
         """
         raise NotImplementedError
@@ -56,6 +57,8 @@ class MeanEvaluation(FoldEvaluation):
             places = self.joiner.find(rows.ids, subset.rows, f"test images in fold {fold}")
         predicted = take(rows.values, places)
         values = {k: np.asarray(v, float) for k, v in self.sample_values(subset, predicted).items()}
+        for key in (key for key in values if self.metrics[key].unit != "%"):
+            values[key] = values[key] / 100  # every figure is multiplied by 100 when it is stored
         order = unlinked(subjects, next(iter(values.values())))
         return FoldResult(
             fold,

@@ -94,7 +94,7 @@ class Result(Struct, kw_only=True):
     signature : str
         Everything that decides the figures. Results are comparable if theirs are the same.
     metrics : dict of Metric
-        Each has its `value`, its 95% interval `ci`, and its `std` over the folds. `result["nme"]`
+        Each has its `value`, its 95% interval `ci`, and its spread `fold_std`. `result["nme"]`
         is short for the value.
     counts : dict of int
         The samples that were expected, missed, unlabelled and so on.

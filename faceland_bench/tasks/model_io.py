@@ -30,6 +30,9 @@ class ModelIO:
     formats: ClassVar[tuple[str, ...]] = (".npz", ".json")
     """What `predict` can write."""
 
+    def __init__(self, label_columns: tuple[str, ...] = ()) -> None:
+        self.label_columns = label_columns
+
     def set_alignment(
         self, align: str, landmarks: Submission | None, subsets: Iterable[Subset]
     ) -> None:
@@ -69,6 +72,7 @@ class ModelIO:
             normalisers=np.zeros(len(subset)),
             jitter=np.zeros(len(subset)),
             hidden=np.zeros((len(subset), 0), bool),
+            labels={name: np.array(subset.column(name).to_list()) for name in self.label_columns},
         )
 
     def usable(self, faces: Faces) -> Ints:

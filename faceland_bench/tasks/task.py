@@ -45,6 +45,9 @@ class Task(FoldRules):
         What a row of its predictions holds; by default a vector.
     options : tuple of str
         The options of `score` that apply under a protocol.
+    label_columns : tuple of str
+        The manifest's columns that hold its labels. They are in the exported training
+        lists and in an entrant's `training.faces.labels`.
     ranked_by : tuple of str
         Boards rank by the first of these metrics that the entries have, and break ties by the
         last. By default, the first metric.
@@ -66,6 +69,7 @@ class Task(FoldRules):
     evidence: ClassVar[type[Evidence]] = Evidence
     layout: ClassVar[Layout] = VECTORS
     options: ClassVar[tuple[str, ...]] = PROTOCOL_OPTIONS
+    label_columns: ClassVar[tuple[str, ...]] = ()
     ranked_by: ClassVar[tuple[str, ...]] = ()
     compared: ClassVar[tuple[str, ...]] = ()
     curves: ClassVar[dict[str, Curve]] = {}
@@ -100,13 +104,15 @@ class Task(FoldRules):
 
     def exported(self, table: pl.DataFrame, subset: Subset, role: str) -> pl.DataFrame:
         """Add the task's own columns to an exported list, whose role is "train" or "test"."""
-        return table
+        return (
+            table if role == "test" else table.with_columns(map(subset.column, self.label_columns))
+        )
 
     def model_io(self) -> "ModelIO":
         """Imported only when it is needed, since scoring touches no pixels."""
         from faceland_bench.tasks.model_io import ModelIO
 
-        return ModelIO()
+        return ModelIO(self.label_columns)
 
     def count_in_words(self, result: Result) -> tuple[str, str]:
         """What a result's `expected` count is of, and the word for its `missing` ones."""

@@ -13,7 +13,7 @@ from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import point_files
-from faceland_bench.formats.reading import POINTS, ReadOptions, read_submission
+from faceland_bench.formats.reading import LABELS, ReadOptions, read_submission
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics.arrays import Floats, complete
 
@@ -127,7 +127,7 @@ def _annotations(
     source: Path, names: list[str], pictures: list[str], given: files.PathLike | None, origin: int
 ) -> Predictions | None:
     if given is not None:
-        parts = read_submission(given, POINTS, ReadOptions(pts_origin=origin)).parts
+        parts = read_submission(given, LABELS, ReadOptions(pts_origin=origin)).parts
         if None not in parts:
             raise BenchError(f"{given}: annotations must not be divided into folds.")
         return parts[None]

@@ -64,6 +64,8 @@ class LandmarkEvaluation(FoldEvaluation):
                 scored.diagnosis = scored.diagnosis or diagnosis.diagnose(fold)
             if len(folds) > 1 and eligibility.one_model(self.joiner, self.subsets):
                 scored.diagnosis += diagnosis.seen_subjects(folds)
+        if self.options.truth is not None and (blank := (self.manifest.labelled_counts == 0).sum()):
+            scored.notes.append(f"{blank:,} rows of the truth have no labelled point.")
         scored.notes += _notes(scored.counts, first)
         return scored
 
@@ -109,7 +111,7 @@ def _notes(counts: dict[str, int], subset: Subset) -> Iterator[str]:
     if count := counts.get("no_normaliser"):
         yield (
             f"{NOT_SCORED}{count:,} faces lack the labels that their normaliser ({normaliser}) "
-            "needs. With --normaliser diagonal, any two labelled points are enough."
+            "needs. The normaliser diagonal needs only two labelled points."
         )
     if count := counts.get("unpaired"):
         yield f"{count:,} predicted faces belong to no true face, and do not count."

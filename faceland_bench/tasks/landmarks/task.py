@@ -15,6 +15,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.formats.face_tables import with_numbers
 from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.formats.submission import Predictions
+from faceland_bench.imaging.geometry import around, have_area
 from faceland_bench.metrics.arrays import Mask
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.rules import Candidates
@@ -76,8 +77,11 @@ class Landmarks(Task):
         return subset
 
     def to_train_on(self, subset: Subset) -> Subset:
-        labelled = self.usable(subset.protocol, subset.manifest)[subset.rows]
-        return _with_normalisers(subset.filtered(labelled))
+        """A face needs enough labelled points for a box. Its normaliser can be estimated."""
+        subset = subset.filtered(self.usable(subset.protocol, subset.manifest)[subset.rows])
+        if subset.manifest.points is None or not subset or subset.labelled is None:
+            return subset
+        return subset.filtered(have_area(around(subset.completed_points, 0)))
 
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> LandmarkEvaluation:
         options.refuse_all_but(("truth", "ids", "allow_missing", *_OWN_OPTIONS), "--truth")

@@ -10,7 +10,7 @@ import numpy as np
 from faceland_bench import schemes
 from faceland_bench.datasets.manifest import Manifest, read_manifest
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats.reading import POINTS, TABLES, ReadOptions, read_submission
+from faceland_bench.formats.reading import LABELS, TABLES, ReadOptions, read_submission
 from faceland_bench.formats.submission import Submission
 from faceland_bench.protocol.spec import Protocol, Test
 
@@ -25,7 +25,7 @@ def read_truth(truth: Any, options: ReadOptions) -> Manifest:
     is_path = isinstance(truth, str | os.PathLike)
     if is_path and (Path(truth).suffix.lower() in TABLES or Path(truth, "manifest.csv").is_file()):
         return read_manifest(truth)
-    labels = read_submission(truth, POINTS, options)
+    labels = read_submission(truth, LABELS, options)
     with located(labels.source):
         if None not in labels.parts:
             raise BenchError("the truth must not be divided into folds.")
