@@ -27,5 +27,5 @@ $(BIN)/python:
 	touch $@
 
 .venv/everything: pyproject.toml constraints.txt | $(BIN)/python
-	$(BIN)/pip install --quiet -c constraints.txt -e ".[baselines,aam,onnx,cluster,dev,docs]"
+	$(BIN)/pip install --quiet -c constraints.txt -e ".[baselines,aam,onnx,cluster,formats,dev,docs]"
 	touch $@

@@ -1,19 +1,20 @@
-"""Each file format at three sizes, and a large import: python benchmarks/readers.py [CASE...]."""
+"""Each file format at several sizes, and a large import: python benchmarks/readers.py [CASE...]."""
 
 import json
 import sys
-from collections.abc import Callable
 from itertools import product
 from pathlib import Path
 
+import cv2
+import face_files
 import inputs
 import numpy as np
 import polars as pl
 from scipy.io import savemat
 from timing import FBENCH, growth, processes, run, show
 
+import faceland_bench as fb
 from faceland_bench.datasets.manifest import Manifest
-from faceland_bench.formats.face_tables import with_numbers
 
 _LIST_AND_READ = """
 import os, sys
@@ -54,72 +55,86 @@ def importing() -> None:
     show(f"Importing {len(names):,} frames", *processes(commands, 4))
 
 
-def _writers(folder: Path, count: int) -> dict[str, Callable[[], Path]]:
-    """For each format, a function that writes it."""
-    points = inputs.shapes(count)[0]
-    ids = [f"subject{i // 100}/frame{i}" for i in range(count)]
-    pairs = list(zip(ids, points.tolist(), strict=True))
-
-    def table(name, frame):
-        frame.write_csv(folder / name)
-        return folder / name
-
-    def dlib():
-        parts = (
-            "".join(f"<part name='{i}' x='{x}' y='{y}'/>" for i, (x, y) in enumerate(p))
-            for _, p in pairs
-        )
-        body = "".join(
-            f"<image file='{n}'><box>{p}</box></image>\n" for n, p in zip(ids, parts, strict=True)
-        )
-        return inputs.put(folder / "a.xml", f"<dataset><images>{body}</images></dataset>")
-
-    def coco():
-        images = [{"id": i, "file_name": name} for i, name in enumerate(ids)]
-        faces = [
-            {"image_id": i, "keypoints": [v for p in shape for v in (*p, 1)]}
-            for i, (_, shape) in enumerate(pairs)
-        ]
-        return inputs.put(
-            folder / "coco.json", json.dumps({"images": images, "annotations": faces})
-        )
-
-    def tree(kind, text):
-        return [
-            inputs.put(folder / kind / f"{n}.{kind}", text(p))
-            for n, p in zip(ids, points, strict=True)
-        ] and folder / kind
-
-    return {
-        "preds.json": lambda: inputs.put(folder / "a.json", json.dumps(dict(pairs))),
-        "JSON Lines": lambda: inputs.put(
-            folder / "a.jsonl", "\n".join(json.dumps({"id": n, "points": p}) for n, p in pairs)
-        ),
-        "CSV": lambda: table("a.csv", with_numbers(pl.DataFrame({"id": ids}), points, None)),
-        ".npz": lambda: np.savez(folder / "a.npz", ids=ids, points=points) or folder / "a.npz",
-        "COCO": coco,
-        "dlib XML": dlib,
-        ".pts folder": lambda: tree("pts", _pts),
-        "LJSON folder": lambda: tree(
-            "ljson", lambda p: json.dumps({"version": 2, "landmarks": {"points": p.tolist()}})
-        ),
-    }
-
-
 def _landmark_commands(count: int) -> dict[str, list]:
-    folder = Path(f"l{count}")
-    ids = [f"data/subject{i // 100}/frame{i}.png" for i in range(count)]
-    truth = Manifest.of(pl.DataFrame({"id": ids}), inputs.shapes(count)[0]).write(folder)
-    found = {
-        name: [*FBENCH, "score", write(), "--truth", truth]
-        for name, write in _writers(folder, count).items()
-    }
-    return found | {"Floor: list and read the .pts files": [*_READ_ALL, folder / "pts"]}
+    folder, points = Path(f"l{count}"), inputs.shapes(count)[0]
+    ids = [f"subject{i // 100}/frame{i}.png" for i in range(count)]
+    table = pl.DataFrame({"id": [f"data/{name}" for name in ids]})
+    truth, commands = Manifest.of(table, points).write(folder), {}
+    for name, write in face_files.WRITERS.items():
+        (folder / name).mkdir()
+        path = write(folder / name, ids, points)
+        commands[name] = [*FBENCH, "score", path, "--truth", truth]
+        commands[name] += ["--image-size", face_files.IMAGE_SIZE]
+    return commands | {"Floor: list and read the .pts files": [*_READ_ALL, folder / "pts folder"]}
 
 
 def landmarks() -> None:
     """With ids that match only loosely."""
-    growth("`score --truth`, five-point faces", (170, 17_000, 170_000), _landmark_commands)
+    growth("`score --truth`, five-point faces", (2000, 20_000), _landmark_commands, repeats=1)
+
+
+def _trial_commands(count: int) -> dict[str, list]:
+    folder, random = Path(f"t{count}"), np.random.default_rng(0)
+    ids = np.array([f"s{i // 10}/s{i // 10}_{i % 10:04}.jpg" for i in range(count // 5)])
+    first = random.integers(len(ids), size=count)
+    near = first // 10 * 10 + (first + 1) % 10
+    second = np.where(np.arange(count) % 2, near, (first + 10 + np.arange(count) // 99) % len(ids))
+    pairs = pl.DataFrame({"a": ids[first], "b": ids[second], "same": first // 10 == second // 10})
+    pairs = pairs.with_columns(score=random.normal(size=count)).unique(["a", "b"])
+    folder.mkdir()
+    np.savez(folder / "e.npz", ids=ids, embeddings=random.normal(size=(len(ids), 256)))
+    for name, columns in {
+        "trials": "a b same",
+        "scores": "score a b",
+        "both": "a b same score",
+    }.items():
+        pairs[columns.split()].write_csv(
+            folder / f"{name}.txt", include_header=False, separator=" "
+        )
+    truth = ["--truth", folder / "trials.txt"]
+    return {
+        "Scores with labels": [*FBENCH, "score", folder / "both.txt"],
+        "Scores against a trial list": [*FBENCH, "score", folder / "scores.txt", *truth],
+        "256-d embeddings against it": [*FBENCH, "score", folder / "e.npz", *truth],
+    }
+
+
+def trials() -> None:
+    growth("`score`, pairs", (50_000, 500_000), _trial_commands, repeats=1)
+
+
+def _frame_commands(count: int) -> dict[str, list]:
+    folder, (rows, columns) = Path(f"f{count}"), np.mgrid[:120, :160]
+    warmth = np.uint8(255 * np.exp(-(((columns - 70) / 60) ** 2) - ((rows - 50) / 50) ** 2))
+    frames = [np.roll(warmth, number, axis=1) for number in range(count)]
+    for kind in ("grey", "jet", "tiff", "video"):
+        (folder / kind).mkdir(parents=True)
+    video = cv2.VideoWriter(
+        f"{folder}/video/s_0.mp4", cv2.VideoWriter_fourcc(*"mp4v"), 9, (160, 120)
+    )
+    for number, frame in enumerate(frames):
+        cv2.imwrite(f"{folder}/grey/s_{number}.jpg", frame)
+        cv2.imwrite(f"{folder}/jet/s_{number}.jpg", cv2.applyColorMap(frame, cv2.COLORMAP_JET))
+        video.write(np.dstack([frame] * 3))
+    video.release()
+    cv2.imwritemulti(f"{folder}/tiff/s_0.tif", frames)
+    names = {
+        "Grey JPEGs": "grey",
+        "False-colour JPEGs": "jet",
+        "One TIFF": "tiff",
+        "One MP4": "video",
+    }
+    model = "runs/demo-landmarks/mean-shape/fold-1"
+    return {
+        name: [*FBENCH, "predict", model, folder / kind, "-o", folder / f"{kind}.csv"]
+        for name, kind in names.items()
+    }
+
+
+def frames() -> None:
+    """`mean-shape` reads each frame and does next to nothing with it."""
+    fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
+    growth("`predict`, frames of 160 × 120", (500, 5000), _frame_commands, repeats=1)
 
 
 def _recognition_commands(count: int) -> dict[str, list]:
@@ -155,4 +170,4 @@ def recognition() -> None:
 
 
 if __name__ == "__main__":
-    run({case.__name__: case for case in (importing, landmarks, recognition)})
+    run({case.__name__: case for case in (importing, landmarks, trials, frames, recognition)})

@@ -1,4 +1,4 @@
-"""Arrays from NumPy's files, within the limits and without pickles."""
+"""Arrays from the files of NumPy, MATLAB and PyTorch, within the limits and without pickles."""
 
 import zipfile
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError
+from faceland_bench.errors import BenchError, needs_extra
 
 MAX_NUMBERS = 1 << 27
 """The most numbers in one array: 1 GiB as float64."""
@@ -66,3 +66,65 @@ def load_npz(path: Path) -> dict[str, NDArray[Any]]:
         for array in arrays.values():
             check_count(array)
     return arrays
+
+
+def _hdf5_value(file: Any, variable: Any) -> NDArray[Any]:
+    """MATLAB reverses the axes, keeps text as character codes, and a cell as a reference."""
+    if variable.external or variable.is_virtual:
+        raise BenchError("refers to data in other files, which are not read.")
+    array: NDArray[Any] = variable[()].T
+    if array.dtype.kind == "O":
+        return np.array([_hdf5_value(file, file[cell]).squeeze() for cell in array.ravel()])
+    if variable.attrs.get("MATLAB_class") == b"char":
+        return np.array(["".join(map(chr, row)).rstrip() for row in array]).squeeze()
+    return array.squeeze()
+
+
+def _load_hdf5(path: Path) -> dict[str, NDArray[Any]]:
+    with needs_extra("formats"):
+        import h5py
+
+    with h5py.File(path, "r") as file:
+        variables = {}
+
+        def note(name: str, item: Any) -> None:
+            if isinstance(item, h5py.Dataset):
+                variables[name] = item
+
+        file.visititems(note)  # this follows no link to another file
+        check_inflation(path, sum(variable.nbytes for variable in variables.values()))
+        return {
+            name.rpartition("/")[2]: _hdf5_value(file, variable)
+            for name, variable in variables.items()
+            if not name.startswith("#")
+        }
+
+
+def load_mat(path: Path) -> dict[str, NDArray[Any]]:
+    from scipy.io import loadmat, whosmat
+
+    with parsing("MATLAB"):
+        if files.read_bytes(path, head=10) == b"MATLAB 7.3":
+            arrays = _load_hdf5(path)
+        else:
+            check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
+            content = loadmat(path, squeeze_me=True)
+            arrays = {key: np.asarray(value) for key, value in content.items() if key[:2] != "__"}
+        for array in arrays.values():
+            check_count(array)
+    return arrays
+
+
+def load_tensors(path: Path) -> Any:
+    """What `torch.save` wrote, if that is only tensors and plain containers."""
+    with needs_extra("baselines"):
+        import torch
+
+    files.note_input(path)
+    with parsing("PyTorch"), zipfile.ZipFile(path) as archive:
+        check_inflation(path, sum(entry.file_size for entry in archive.infolist()))
+        content = torch.load(path, map_location="cpu", weights_only=True)
+    for item in content.values() if isinstance(content, dict) else [content]:
+        if isinstance(item, torch.Tensor):  # an expanded view is far larger than its storage
+            check_inflation(path, item.numel() * item.element_size())
+    return content

@@ -2,9 +2,10 @@
 
 import hashlib
 import os
+import re
 import uuid
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from faceland_bench.errors import BenchError
 
 PathLike = str | os.PathLike[str]
 MAX_BYTES = 1 << 30
+_HEAD = 4096
+_ENCODINGS = ["utf_16", "utf_16_le", "utf_16_be", "cp1252", "cp1251", "gb18030", "cp932"]
 _INPUTS: ContextVar[set[PathLike] | None] = ContextVar("inputs", default=None)
 
 
@@ -51,13 +54,20 @@ def check_size(path: PathLike, size: int, limit: int = MAX_BYTES) -> None:
 
 
 def decode(data: bytes, path: PathLike) -> str:
-    try:
-        return data.decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise BenchError(
-            f"{path}: is not UTF-8 text (byte {error.start:,}); it may be UTF-16, a Windows "
-            "encoding or a binary file. Save it as UTF-8 (in Excel: CSV UTF-8)."
-        ) from error
+    """UTF-8, or else UTF-16 or one of the Windows code pages."""
+    if b"\0" not in data[:_HEAD]:
+        with suppress(UnicodeDecodeError):
+            return data.decode("utf-8-sig")
+    from charset_normalizer import from_bytes
+
+    text = str(from_bytes(data, threshold=1.0, cp_isolation=_ENCODINGS).best() or "\0")
+    if re.search(r"[\x00-\x08]", text[:_HEAD]):
+        raise BenchError(f"{path}: is a binary file, where text was expected.")
+    return text.removeprefix("\ufeff")
+
+
+def as_utf8(data: bytes, path: PathLike) -> bytes:
+    return data if data.isascii() and b"\0" not in data[:_HEAD] else decode(data, path).encode()
 
 
 def read_text(path: PathLike, limit: int = MAX_BYTES) -> str:

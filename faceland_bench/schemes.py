@@ -5,6 +5,7 @@ Left and right always mean image-left and image-right in an upright, unmirrored 
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import permutations
 
 import numpy as np
 from numpy.typing import NDArray
@@ -87,7 +88,10 @@ class Scheme:
                 f"no known scheme has {self.count} points, so the eyes cannot be found. "
                 "Score all the points with the box or diagonal normaliser."
             )
-        group = self.five[index]
+        if not (group := self.five[index]):
+            raise BenchError(
+                f"scheme {self.name} has no {FIVE_NAMES[index]}, so it cannot give five."
+            )
         return points[..., group[0], :] if len(group) == 1 else points[..., group, :].mean(-2)
 
 
@@ -124,6 +128,7 @@ SCHEMES = {
     scheme.name: scheme
     for scheme in (
         FIVE,
+        Scheme("5-dlib", 5, ((2, 3), (0, 1), (4,), (), ()), (2, 0), ((0, 2), (1, 3))),
         Scheme("54", 54, _five(*_IBUG_EYES, 33, 48, 50), (36, 45), (*_IBUG_UPPER, (48, 50))),
         Scheme("68", 68, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), _IBUG),
         Scheme("70", 70, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), (*_IBUG, (68, 69))),
@@ -138,6 +143,8 @@ SCHEMES = {
 
 def resolve(count: int, name: str | None = None) -> Scheme:
     """The scheme of shapes with `count` points. Raises where the count alone cannot tell."""
+    if count == 5 and name is None:
+        return FIVE
     if name is None or (name == str(count) and name not in SCHEMES):
         fits = [scheme for scheme in SCHEMES.values() if scheme.count == count]
         if len(fits) > 1:
@@ -160,3 +167,38 @@ def named(name: str) -> Scheme:
     if name.isdecimal():
         return resolve(int(name))
     raise unknown("scheme", name, SCHEMES)
+
+
+_USUAL_FIVE = np.array([-1, 1, 1.2j, -0.8 + 2.1j, 0.8 + 2.1j])
+_DLIBS_FIVE = np.array([1.4, 0.55, -1.4, -0.55, 1.4j])
+
+
+def _misfit(faces: NDArray[np.complex128], shape: NDArray[np.complex128]) -> float:
+    """The median Procrustes distance, from 0 for the same shape to 1."""
+    faces, shape = faces - faces.mean(axis=1, keepdims=True), shape - shape.mean()
+    overlap = abs(faces @ shape.conj()) / (
+        np.linalg.norm(faces, axis=1) * np.linalg.norm(shape) + 1e-300
+    )
+    return float(np.median(np.sqrt(np.maximum(0, 1 - overlap**2))))
+
+
+def other_order(points: Floats) -> str | None:
+    """If five points are clearly a face's, but do not start with its eyes, what to do about it."""
+    sample = points[:: max(1, len(points) // 200)]
+    sample = sample[np.isfinite(sample).all(axis=(1, 2))]
+    if points.shape[1] != 5 or len(sample) == 0:
+        return None
+    faces = sample[..., 0] + 1j * sample[..., 1]
+    usual = min(_misfit(faces, _USUAL_FIVE), _misfit(faces.conj(), _USUAL_FIVE))
+    if usual < 0.35:
+        return None
+    if _misfit(faces, _DLIBS_FIVE) < 0.25:
+        return "look like dlib's, two corners of each eye and the nose. Pass --scheme 5-dlib."
+    orders = {order: _misfit(faces[:, order], _USUAL_FIVE) for order in permutations(range(5))}
+    best = min(orders, key=orders.__getitem__)
+    if orders[best] < 0.2 and set(best[:2]) != {0, 1}:
+        return (
+            "are not eye, eye, nose, mouth, mouth. Name their columns, or import them with "
+            f"--point-order {','.join(map(str, best))}."
+        )
+    return None

@@ -291,9 +291,29 @@ def test_ids_are_found_in_a_table_of_any_order():
 
 
 def test_decoding_in_threads_leaves_warnings_on(demo, monkeypatch):
-    opened = decoding.Image.open
-    monkeypatch.setattr(decoding.Image, "open", lambda file: time.sleep(0.001) or opened(file))
+    opened = Image.open
+    monkeypatch.setattr(Image, "open", lambda file: time.sleep(0.001) or opened(file))
     paths, before = demo.manifest.paths(np.arange(8)), list(warnings.filters)
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(decoding.read_image, paths))
     assert warnings.filters == before
+
+
+def test_sftl54_takes_its_images_and_not_the_masks_beside_them():
+    stem = "111_1_2_1_120_100_1"
+    shapes = [{"label": "points", "points": np.arange(1, 109).reshape(54, 2).tolist()}]
+    write(f"set/gray/test/json/{stem}.json", {"shapes": shapes})
+    for folder in ("images", "masks"):
+        write(f"set/gray/test/{folder}/{stem}.png", "")
+    with pytest.warns(fb.BenchWarning):
+        manifest = fb.import_dataset("sftl54", "set", "out").manifest
+    assert manifest.column("path").to_list() == [f"gray/test/images/{stem}.png"]
+
+
+def test_casias_eye_lists_are_read():
+    write("set/protocols/vis_gallery_1.txt", "s1\\VIS\\00001\\001.jpg\r\n")
+    write("set/protocols/nir_probe_1.txt", "s1\\NIR\\00001\\001.bmp\r\n")
+    write("set/s1/s1_vis_eyes.txt", "VIS\\00001\\001.jpg 10 20 30 21\n")
+    write("set/s1/s1_nir_eyes.txt", "s1/NIR/00001/001.bmp 50 41 20 40\n")
+    points = fb.import_dataset("casia-nir-vis", "set", "out").manifest.points
+    assert points.tolist() == [[[20, 40], [50, 41]], [[10, 20], [30, 21]]]

@@ -113,7 +113,7 @@ def test_coco_results_take_names_from_the_annotation_file():
         scored(results)
 
 
-@pytest.mark.parametrize("name", [name for name in schemes.SCHEMES if name != "5"])
+@pytest.mark.parametrize("name", [name for name in schemes.SCHEMES if name not in ("5", "5-dlib")])
 def test_every_scheme_reduces_to_five(name):
     scheme = schemes.named(name)
     dense = np.zeros((9, scheme.count, 2))
@@ -155,6 +155,10 @@ SAVED = {
     "a title": lambda t: 'Results, "final",,\nsep=,\n\n' + t,
     "an index column": lambda t: _lines(t, lambda n, s: f"{n - 1 if n else ''},{s}"),
     "trailing separators": lambda t: t.replace("\n", ",,\n"),
+    "UTF-16": lambda t: t.encode("utf-16"),
+    "UTF-16 without a mark": lambda t: t.encode("utf-16-le"),
+    "Windows-1252": lambda t: t.encode("cp1252"),
+    "no header": lambda t: t.partition("\n")[2],
     "quotes": lambda t: _lines(t, lambda n, s: '"' + s.replace(",", '","') + '"'),
     "reversed columns": lambda t: _lines(t, lambda n, s: ",".join(s.split(",")[::-1])),
     "decomposed accents": lambda t: t.replace("é", "e\u0301"),
@@ -172,9 +176,7 @@ def test_tables_as_people_save_them(way):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN.encode("utf-16"), "UTF-16"),
-        (CLEAN.encode("utf-16-le"), "UTF-16"),
-        (CLEAN.encode("cp1252"), "not UTF-8"),
+        (bytes(range(256)) * 4, "binary file"),
         (CLEAN.replace(".", ","), "stray ','"),
         (CLEAN.replace(",", ";").replace(".", ",", 3), "thousands separator"),
         (
@@ -183,7 +185,6 @@ def test_tables_as_people_save_them(way):
         ),
         (CLEAN[:-20], "line 10: .* cut short"),
         (CLEAN.replace("y3", "x3"), "x3, y3 exactly once"),
-        (CLEAN.partition("\n")[2], "expected a header"),
         (CLEAN.partition("\n")[0], "no rows"),
         ("", "empty"),
     ],

@@ -149,7 +149,7 @@ HOSTILE = {
     ),
     "100,000 columns": lambda: write("a.csv", CLEAN.replace("\n", "," * 10**6 + "\n", 1)),
     "[x, y] pairs": lambda: write(
-        "a.json", dict(zip(IDS, POINTS.transpose(0, 2, 1).tolist(), strict=True))
+        "a.json", dict(zip(IDS, POINTS.repeat(2, axis=2).tolist(), strict=True))
     ),
 }
 

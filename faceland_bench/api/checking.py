@@ -55,6 +55,8 @@ def check(
     distances: bool = False,
     ids: PathLike | None = None,
     pts_origin: int = 1,
+    columns: str | None = None,
+    image_size: str | None = None,
     allow_missing: bool = False,
 ) -> Checked:
     """Validate a submission. The manifest need not have labels, or even be at hand.
@@ -81,6 +83,10 @@ def check(
         A `.npy` file's list of ids, or the annotation file of a COCO results list.
     pts_origin : {1, 0}
         The coordinate of the first pixel in `.pts` files.
+    columns : str, optional
+        The columns of a list that has no header, such as "id,_*4,xy*5".
+    image_size : str, optional
+        Such as "640x512", for YOLO's fractions where the images are not at hand.
     allow_missing : bool
         Count absent ids as failures.
 
@@ -106,6 +112,8 @@ def check(
         distances=distances,
         ids=ids,
         pts_origin=pts_origin,
+        columns=columns,
+        image_size=image_size,
         allow_missing=allow_missing,
     )
     if data or found.test.manifest or store.is_at_hand(found.test.dataset):

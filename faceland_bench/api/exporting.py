@@ -7,6 +7,7 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files, tasks
+from faceland_bench.datasets.manifest import FRAME, PALETTE
 from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
@@ -30,6 +31,9 @@ def _listing(subset: Subset, role: str) -> pl.DataFrame:
         table = table.with_columns(
             path=pl.Series(manifest.path_texts, dtype=pl.String).gather(subset.rows)
         )
+    table = table.hstack(
+        [subset.column(n) for n in (FRAME, PALETTE) if n in manifest.table.columns]
+    )
     return tasks.get(subset.protocol.task).exported(table, subset, role)
 
 

@@ -34,6 +34,9 @@ def score(
     impostors: PathLike | None = None,
     ids: PathLike | None = None,
     pts_origin: int = 1,
+    columns: str | None = None,
+    truth_columns: str | None = None,
+    image_size: str | None = None,
     allow_missing: bool = False,
     claim: claims.Given = (),
     intervals: bool = True,
@@ -50,7 +53,7 @@ def score(
     protocol : str or path, optional
         A bundled protocol's name, or a `.toml` file.
     truth : path, dict or tuple, optional
-        Labels to score against, in place of a protocol.
+        Landmarks or a trial list to score against, in place of a protocol.
     data : path, optional
         A folder with `manifest.csv`, in place of the imported dataset.
     fold : int or list of int, optional
@@ -79,6 +82,12 @@ def score(
         A `.npy` file's list of ids, or the annotation file of a COCO results list.
     pts_origin : {1, 0}
         The coordinate of the first pixel in `.pts` files.
+    columns : str, optional
+        The columns of a list that has no header, such as "id,_*4,xy*5".
+    truth_columns : str, optional
+        The same for the truth.
+    image_size : str, optional
+        Such as "640x512", for YOLO's fractions where the images are not at hand.
     allow_missing : bool
         Count absent ids as failures.
     claim : str, list of str or dict
@@ -114,6 +123,9 @@ def score(
         impostors=impostors,
         ids=ids,
         pts_origin=pts_origin,
+        columns=columns,
+        truth_columns=truth_columns,
+        image_size=image_size,
         allow_missing=allow_missing,
         claims=claims.parse(claim),
         intervals=intervals,

@@ -38,6 +38,8 @@ def data() -> None:
     "--swap-xy", is_flag=True, default=None, help="arl, folder: the annotations are (y, x)."
 )
 @options.pts_origin
+@options.columns
+@options.palette
 @click.option("--gallery", help="lists: the gallery list; {fold} stands for 1, 2, …")
 @click.option("--probes", help="lists: the probe list.")
 @click.option(

@@ -85,7 +85,15 @@ validation = click.option(
     "--validation", is_flag=True, help="Use the validation subjects, not the test ones."
 )
 pts_origin = click.option(
-    "--pts-origin", type=click.IntRange(0, 1), help="Of .pts files.  [default: 1]"
+    "--pts-origin",
+    type=click.IntRange(0, 1),
+    help="Of .pts files, and of 300W-LP's .mat.  [default: 1]",
+)
+columns = click.option(
+    "--columns", metavar="id,_*4,xy*5", help="The columns of a list that has no header."
+)
+palette = click.option(
+    "--palette", help="The false-colour palette's name or file, or none.  [default: recognised]"
 )
 device = click.option(
     "--device", default="auto", help="cpu, cuda or cuda:N.  [default: cuda if present]"

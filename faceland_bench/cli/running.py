@@ -95,11 +95,12 @@ def run(
 @click.option(
     "--overlay", type=options.FOLDER, help="Draw the points on copies of the images, here."
 )
+@options.palette
 @options.device
 @_trusted
 @options.overwrite
 def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
-    """Apply a trained model to a manifest with boxes, an image, or a folder of face crops."""
+    """Apply a trained model to a manifest with boxes, an image, a video or a folder of them."""
     from faceland_bench.inference.predicting import predict
 
     click.echo(f"Wrote {len(predict(model, source, output, **rest).ids):,} faces to {output}")

@@ -16,6 +16,8 @@ _reading = options.together(
         "--ids", type=options.FILE, help="A .npy file's id list, or a COCO annotation file."
     ),
     options.pts_origin,
+    options.columns,
+    click.option("--image-size", metavar="640x512", help="For YOLO files without their images."),
     click.option("--distances", is_flag=True, help="Lower scores mean more alike."),
     click.option("--allow-missing", is_flag=True, help="Count absent ids as failures."),
     options.validation,
@@ -25,7 +27,10 @@ _reading = options.together(
 @click.command()
 @click.argument("file")
 @options.protocol()
-@click.option("--truth", type=options.PATH, help="Score landmarks against these, with no protocol.")
+@click.option(
+    "--truth", type=options.PATH, help="Landmarks or a trial list, in place of a protocol."
+)
+@click.option("--truth-columns", help="As --columns, for the truth.")
 @click.option(
     "--impostors", type=options.FILE, help="Impostor scores, when FILE lists the genuine ones."
 )

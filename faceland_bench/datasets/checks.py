@@ -3,7 +3,6 @@
 import hashlib
 from collections import defaultdict
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
@@ -11,6 +10,7 @@ from faceland_bench import threads
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
 from faceland_bench.imaging.decoding import read_image
+from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import complete
 
 
@@ -20,7 +20,7 @@ class Findings:
     problems: list[str]
 
 
-def _inspect(path: Path) -> tuple[bytes, tuple[int, ...]] | str:
+def _inspect(path: ImageFile) -> tuple[bytes, tuple[int, ...]] | str:
     """A hash of the pixels with the image's (width, height), or why it cannot be read."""
     try:
         image = read_image(path)

@@ -29,6 +29,7 @@ class ImportOptions:
     point_order: str | None = None
     swap_xy: bool = False
     pts_origin: int = 1
+    columns: str | None = None
     gallery: str | None = None
     probes: str | None = None
     train: Sequence[str] = ()

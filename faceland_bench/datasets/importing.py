@@ -8,6 +8,7 @@ from pathlib import Path
 
 from faceland_bench import files
 from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions, find, names
+from faceland_bench.datasets.frames import with_palette
 from faceland_bench.datasets.manifest import FILE_NAME
 from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.outputs import Guard, locked
@@ -40,6 +41,8 @@ def import_dataset(
     point_order: str | None = None,
     swap_xy: bool = False,
     pts_origin: int = 1,
+    columns: str | None = None,
+    palette: files.PathLike | None = None,
     gallery: str | None = None,
     probes: str | None = None,
     train: files.PathLike | Sequence[files.PathLike] = (),
@@ -77,6 +80,10 @@ def import_dataset(
         Which points to take, in order, such as "1,0,2,4,3".
     swap_xy : bool
         The annotations are (y, x).
+    columns : str, optional
+        The columns of annotations that have no header, such as "id,_*4,xy*5".
+    palette : str or path, optional
+        The false-colour palette of the images, by its name or as a file, if it is not recognised.
     pts_origin : {1, 0}
         The coordinate of the first pixel in `.pts` files.
     gallery, probes : str, optional
@@ -116,6 +123,7 @@ def import_dataset(
         point_order=point_order,
         swap_xy=swap_xy,
         pts_origin=pts_origin,
+        columns=columns,
         gallery=gallery,
         probes=probes,
         train=_texts(train),
@@ -132,6 +140,8 @@ def import_dataset(
         raise BenchError(f"'{name}' is a bundled dataset's name. Pass another with --name.")
     with guard.reading(), located(source):
         imported = known.read(source, options)
+        if palette is not None:
+            imported.manifest = with_palette(imported.manifest, palette)
     target = Path(output) if output is not None else files.home() / name
     if output is None:  # this folder is fbench's own, also where a release kept no ledger in it
         guard.adopt([target / FILE_NAME], "another import")

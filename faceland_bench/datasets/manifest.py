@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -14,20 +14,23 @@ from numpy.typing import NDArray
 from faceland_bench import files
 from faceland_bench.datasets.unlabelled import without_placeholders
 from faceland_bench.errors import BenchError, located, some
+from faceland_bench.formats.face_layouts import read_face_table
 from faceland_bench.formats.face_tables import (
     BOX_COLUMNS,
     FACE_COLUMNS,
-    has_points,
-    read_faces,
     with_numbers,
 )
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.point_names import PointNames
 from faceland_bench.formats.submission import ID_NAMES, Predictions, face_ids
-from faceland_bench.formats.tables import open_table
+from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import Floats, Ints, Mask
 from faceland_bench.outputs import Guard
 
 FILE_NAME = "manifest.csv"
+FRAME, PALETTE = "file_frame", "file_palette"
 FACE_NUMBER = r"#\d+$"
+_NEVER_FALSE_COLOUR = ["visible", "photo", "sketch"]
 _MODALITIES = {"vis": "visible", "near-infrared": "nir", "near_infrared": "nir", "lwir": "thermal"}
 
 
@@ -65,6 +68,7 @@ class Manifest:
     face_boxes: Floats | None = None
     hidden: Mask | None = None
     dataset: str = ""
+    point_names: PointNames | None = None
 
     @classmethod
     def of(
@@ -114,7 +118,8 @@ class Manifest:
         if faces.images is not None:
             table = pl.DataFrame({"id": face_ids(faces.images), "image": faces.images})
         points = faces.values if faces.values.size else None
-        return cls.of(table, points, face_boxes=faces.boxes, hidden=faces.hidden)
+        manifest = cls.of(table, points, face_boxes=faces.boxes, hidden=faces.hidden)
+        return replace(manifest, point_names=faces.point_names)
 
     def __len__(self) -> int:
         return len(self.table)
@@ -190,28 +195,37 @@ class Manifest:
         return [os.path.join(folder, name) if name else "" for name in names]
 
     @cached_property
+    def image_files(self) -> list[ImageFile]:
+        """Each row's path, with its frame and palette where the manifest gives those."""
+        blank = pl.repeat("", len(self), eager=True)
+        frames, palettes, kinds = (
+            self.table.get_column(name, default=blank) for name in (FRAME, PALETTE, "modality")
+        )
+        palettes = palettes.set((palettes == "") & kinds.is_in(_NEVER_FALSE_COLOUR), "none")
+        if len(odd := frames.filter(~frames.str.contains(r"^\d{0,9}$"))):
+            raise BenchError(f"expected frame numbers from 0 under '{FRAME}', found {odd[0]}.")
+        numbers = frames.cast(pl.Int64, strict=False)
+        return list(map(ImageFile, self.path_texts, numbers, palettes))
+
+    @cached_property
     def image_numbers(self) -> Ints:
-        """For each face, the first row that has the same path."""
+        """For each face, the first row that has the same image."""
         if "path" not in self.table.columns:
             return np.arange(len(self))
-        first = self.table.with_row_index("_row").select(pl.col("_row").min().over("path"))
+        place = [name for name in ("path", FRAME) if name in self.table.columns]
+        first = self.table.with_row_index("_row").select(pl.col("_row").min().over(place))
         return first.to_series().to_numpy().astype(np.intp)
 
-    def paths_if_any(self, rows: Ints) -> list[Path | None]:
-        """The image files of these rows, with None where the manifest names none."""
-        texts = self.path_texts
-        return [Path(texts[row]) if texts[row] else None for row in rows]
-
-    def paths(self, rows: Ints) -> list[Path]:
+    def paths(self, rows: Ints) -> list[ImageFile]:
         """The image files of these rows. It is an error if one has none."""
-        found = self.paths_if_any(rows)
-        if lacking := [row for row, path in zip(rows, found, strict=True) if path is None]:
+        found = [self.image_files[row] for row in rows]
+        if lacking := [row for row, file in zip(rows, found, strict=True) if not file.path]:
             raise BenchError(
                 f"{len(lacking):,} images have no path in the manifest (first: "
                 f"{some(self.ids.gather(lacking[:2]))}). Scoring needs none, but this does: "
                 "import a copy that holds the images."
             )
-        return list(filter(None, found))
+        return found
 
     def as_saved_in(self, folder: files.PathLike) -> pl.DataFrame:
         """The whole table. Paths stay relative only if they lie below `folder`."""
@@ -231,29 +245,24 @@ class Manifest:
         return path
 
 
-def read_manifest(path: files.PathLike) -> Manifest:
+def read_manifest(path: files.PathLike, options: ReadOptions | None = None) -> Manifest:
     """Read a manifest or a `--truth` table, which may have only ids and points."""
     path = Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)
 
-    def is_header(names: list[str]) -> bool:
+    def lists_images(names: list[str]) -> bool:
         known = {"subject", "path", *BOX_COLUMNS, *FACE_COLUMNS} & set(names)
-        return has_points(names) or (len(names) > 1 and bool(known and set(ID_NAMES) & set(names)))
+        return len(names) > 1 and bool(known and set(ID_NAMES) & set(names))
 
-    table = open_table(path, is_header, "id, subject, modality and optionally path, x0, y0, …")
-    faces = read_faces(table)
+    faces = read_face_table(path, options or ReadOptions(), None, None, lists_images)
     text = faces.text
-    if "id" not in table.names and "image" in table.names and text["image"].equals(text["id"]):
+    if "image" in text.columns and text["image"].equals(text["id"]):
         text = text.with_columns(id=face_ids(text["image"]))
-    if table.separator != ",":
-        groups = pl.exclude("id", "image", "subject", "path")
-        text = text.with_columns(groups.str.replace(r"^(-?\d+),(\d+)$", "$1.$2"))
     for name in set(text.columns) - {"id", "image", "subject", "path"}:
         if text[name].str.ends_with(".0").any():  # 5.0 and 5 are one group
             short = text[name].str.replace(r"^(\d+)\.0$", "$1")
             text = text.with_columns(short) if short.n_unique() < text[name].n_unique() else text
-    del table
     with located(path):
-        return Manifest.of(
+        manifest = Manifest.of(
             text,
             faces.points,
             faces.boxes,
@@ -261,3 +270,4 @@ def read_manifest(path: files.PathLike) -> Manifest:
             face_boxes=faces.face_boxes,
             hidden=faces.hidden,
         )
+    return replace(manifest, point_names=faces.point_names)

@@ -11,12 +11,15 @@ from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench import files
 from faceland_bench.datasets import store
+from faceland_bench.datasets.frames import with_frames, with_palette
 from faceland_bench.datasets.ids import IdIndex
-from faceland_bench.datasets.importers.common import images_in, stem
+from faceland_bench.datasets.importers.common import recordings_in, stem
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.face_tables import BOX_COLUMNS, FACE_COLUMNS, id_place
-from faceland_bench.formats.tables import open_table
+from faceland_bench.formats.headers import open_table
+from faceland_bench.formats.point_names import natural
+from faceland_bench.imaging import decoding, palettes
 from faceland_bench.imaging.drawing import OVERLAY
 from faceland_bench.imaging.faces import Faces, ImageSource
 from faceland_bench.imaging.geometry import have_area
@@ -26,17 +29,20 @@ Images = files.PathLike | NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, N
 
 
 def _manifest(source: files.PathLike) -> Manifest:
-    """A manifest, one image, or a folder of images."""
+    """A manifest, an image, a video, or a folder of images and videos."""
     path = Path(source)
     if path.is_dir() and not (path / "manifest.csv").is_file():
-        folder, names = path, [n for n in images_in(files.walk(path)) if not n.endswith(OVERLAY)]
-    elif images_in([path.name]):
+        folder, names = (
+            path,
+            [n for n in recordings_in(files.walk(path)) if not n.endswith(OVERLAY)],
+        )
+    elif recordings_in([path.name]):
         folder, names = path.parent, [path.name]
     else:
         return store.named_or_at(source)
     with located(source):
         table = pl.DataFrame({"id": [stem(name) for name in names], "path": names})
-        return Manifest.of(table, folder=folder)
+        return Manifest.of(with_frames(table, folder), folder=folder)
 
 
 def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
@@ -75,24 +81,37 @@ def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats]
 class NewImages:
     """One face an image, or with `boxes` each face that a detector found."""
 
-    def __init__(self, source: Images, boxes: files.PathLike | ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        source: Images,
+        boxes: files.PathLike | ArrayLike | None = None,
+        palette: files.PathLike | None = None,
+    ) -> None:
         self.sources: Sequence[ImageSource]
         if isinstance(source, str | os.PathLike):
             self.manifest = _manifest(source)
-            self.rows: Ints = np.arange(len(self.manifest))
-            self.sources = self.manifest.path_texts
+            if palette is not None:
+                self.manifest = with_palette(self.manifest, palette)
+            ids = self.manifest.ids.to_list()
+            self.rows: Ints = np.array(sorted(range(len(ids)), key=lambda row: natural(ids[row])))
+            self.sources = self.manifest.image_files
         else:
             arrays = _named_arrays(source)
             self.manifest = Manifest.of({"id": list(arrays)})
             self.rows = IdIndex(self.manifest.table).rows(pl.Series(list(arrays)))
             self.sources = [arrays[name] for name in self.manifest.ids]
+            if palette is not None:
+                name = palettes.checked(palette)
+                self.sources = [
+                    decoding.from_array(arrays[own], False, name) for own in self.manifest.ids
+                ]
         self.detected: Floats | None = None
         if isinstance(boxes, str | os.PathLike):
             self.rows, self.detected = _detections(boxes, self.manifest)
         elif boxes is not None:
             self._take_boxes(numeric(boxes, "boxes").astype(np.float64))
-        elif self.manifest.boxes is None:
-            self.detected = self.manifest.face_boxes
+        elif self.manifest.boxes is None and self.manifest.face_boxes is not None:
+            self.detected = self.manifest.face_boxes[self.rows]
         self.ids: list[str] = self.manifest.ids.gather(self.rows).to_list()
 
     def _take_boxes(self, boxes: Floats) -> None:
@@ -110,7 +129,9 @@ class NewImages:
 
     def faces(self) -> Faces:
         """In the detector's boxes, or else the manifest's, or else whole."""
-        boxes = self.manifest.boxes if self.detected is None else self.detected
+        boxes = self.detected
+        if boxes is None and self.manifest.boxes is not None:
+            boxes = self.manifest.boxes[self.rows]
         if boxes is not None and (flat := complete(boxes) & ~have_area(boxes)).any():
             raise BenchError(f"the box of {some(np.array(self.ids)[flat])} has no area.")
         return Faces.of(self.sources, boxes, self.manifest.image_numbers[self.rows])

@@ -1,4 +1,4 @@
-"""Submissions as named arrays: `.npz`, `.mat`, and `.npy` with a list of ids."""
+"""Submissions as named arrays: `.npz`, `.mat`, `.pt`, Parquet, and `.npy` with a list of ids."""
 
 import re
 from collections.abc import Mapping
@@ -7,14 +7,15 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files
 from faceland_bench.binary_files import (
-    check_count,
-    check_inflation,
+    load_mat,
     load_npy,
     load_npz,
+    load_tensors,
     parsing,
 )
 from faceland_bench.errors import BenchError, some
@@ -26,11 +27,13 @@ from faceland_bench.formats.submission import (
     Parts,
     Predictions,
     Submission,
+    by_fold,
     declared,
     fold_number,
+    stack,
     text_ids,
 )
-from faceland_bench.metrics.arrays import numeric
+from faceland_bench.metrics.arrays import numeric, plain
 
 
 def read_npz(path: Path) -> Submission:
@@ -39,15 +42,42 @@ def read_npz(path: Path) -> Submission:
 
 
 def read_mat(path: Path) -> Submission:
-    from scipy.io import loadmat, whosmat
+    with parsing("MATLAB"):
+        return from_arrays(load_mat(path))
 
-    with parsing("MATLAB (-v7 or older)"):
-        check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))
-        content = loadmat(path, squeeze_me=True)
-        arrays = {key: np.asarray(value) for key, value in content.items() if key[:2] != "__"}
-        for array in arrays.values():
-            check_count(array)
-        return from_arrays(arrays)
+
+def read_tensors(path: Path) -> Submission:
+    """A dict of ids and tensors, or from each id to its tensor."""
+    content = load_tensors(path)
+    if not isinstance(content, Mapping):
+        raise BenchError("has no ids. Save a dict such as {'ids': names, 'points': tensor}.")
+    with parsing("PyTorch"):
+        if any(re.sub(r"^probe_|_\d+$", "", str(key)) in ID_NAMES for key in content):
+            return from_arrays(content)
+        ids = text_ids(list(content))
+        values = stack(ids.to_list(), [plain(item) for item in content.values()])
+        return Submission({None: Predictions(ids, values)})
+
+
+def read_lists(table: pl.DataFrame) -> Submission:
+    """A data frame with a list of numbers in each row."""
+    arrays: dict[str, Any] = {}
+    for column in table:
+        if not column.dtype.is_nested():
+            arrays[column.name] = column.to_numpy()
+        elif (
+            isinstance(column.dtype, pl.List)
+            and column.dtype.inner.is_numeric()
+            and (column.list.len().n_unique() == 1 and not column.has_nulls())
+        ):
+            arrays[column.name] = column.list.to_array(len(column[0])).to_numpy()
+        else:
+            arrays[column.name] = stack(
+                [f"row {n + 1}" for n in range(len(table))], column.to_list()
+            )
+    return from_arrays(
+        {k: v for k, v in arrays.items() if v.ndim > 1 or k.lower() in (*ID_NAMES, "fold")}
+    )
 
 
 def read_npy(path: Path, ids: Path | None) -> Submission:
@@ -79,7 +109,14 @@ def from_arrays(arrays: Mapping[str, Any]) -> Submission:
             folds.setdefault(None, {})[key.lower()] = array
     shared = folds.pop(None, {})
     parts: Parts = {fold: _rows(shared | own) for fold, own in folds.items()}
-    return Submission(parts or {None: _rows(shared)}, declared(about))
+    if not parts:
+        column = shared.pop("fold", shared.pop("folds", None))
+        rows = _rows(shared)
+        numbers = None if column is None else np.resize(plain(column), len(rows.ids))
+        if column is not None and np.size(column) not in (1, len(rows.ids)):
+            raise BenchError(f"has {np.size(column):,} fold numbers for {len(rows.ids):,} ids.")
+        parts = by_fold(rows, None if numbers is None else text_ids(numbers))
+    return Submission(parts, declared(about))
 
 
 def _rows(arrays: dict[str, Any]) -> Predictions:
@@ -110,6 +147,10 @@ def _values(arrays: dict[str, Any], names: tuple[str, ...], count: int) -> NDArr
         raise BenchError("has 'scores', so it needs both 'probe_ids' and 'gallery_ids'.")
     values = numeric(arrays[keys[0]], f"'{keys[0]}'")
     by_column = values.ndim == 2 and len(values) != count and values.shape[1] == count
+    if values.ndim == 3 and len(values) != count == values.shape[2]:  # MATLAB code puts faces last
+        return np.moveaxis(values, 2, 0)
+    if count == 1 and len(values) != 1 and not by_column:
+        return values[None]
     return values.T if by_column else values
 
 

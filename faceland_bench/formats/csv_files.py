@@ -5,10 +5,14 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
-from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.face_tables import PROBE_NAMES, has_points, id_place, read_faces
+from faceland_bench.errors import BenchError, some, warn
+from faceland_bench.formats.face_layouts import read_face_table
+from faceland_bench.formats.face_tables import PROBE_NAMES, id_place
+from faceland_bench.formats.headers import TableFile, is_number
+from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
     ID_NAMES,
     Declared,
@@ -18,11 +22,12 @@ from faceland_bench.formats.submission import (
     declared,
     text_ids,
 )
-from faceland_bench.formats.tables import Table, open_table
+from faceland_bench.formats.tables import Table
 from faceland_bench.metrics.arrays import Floats
 
 _DECLARED = ("scheme", "training_data", "trained_on_fold")
-_NUMBER = re.compile(r"[_+]?(\d+[.,]?\d*|[.,]\d+)(e[_+]?\d+)?|nan|_?inf")  # "-" has become "_"
+_ABOUT_A_FACE = ("fold", "image", "score", "confidence", "success", "seen")
+_GROUPS = ("group", "split", "set", "subset")
 
 
 def _read(table: Table, ids: int, numbers: list[int]) -> tuple[Predictions, pl.Series | None]:
@@ -55,23 +60,31 @@ def _declarations(text: pl.DataFrame) -> tuple[Declared, pl.Series | None]:
     return declared(about), folds
 
 
-def read_points(path: Path) -> Submission:
-    table = open_table(path, has_points, "id,x0,y0,x1,y1,…")
-    faces = read_faces(table, ("fold", "image", "score", "seen", *_DECLARED))
-    assert faces.points is not None
+def read_points(path: Path, options: ReadOptions, own_id: str | None = None) -> Submission:
+    faces = read_face_table(path, options, (*_ABOUT_A_FACE, *_DECLARED, *_GROUPS), own_id)
+    if faces.points is None:
+        raise BenchError("has no points.")
     text = faces.text
     about, folds = _declarations(text)
+    if "success" in text.columns:  # OpenFace writes zeros for a frame where it found no face
+        faces.points[text["success"].str.to_lowercase().is_in(["0", "false"]).to_numpy()] = np.nan
+    for name in (name for name in _GROUPS if name in text.columns and text[name].n_unique() > 1):
+        warn(
+            f"{path}: its column '{name}' is not used. Figures are grouped by the truth's columns."
+        )
+    score = next((text[name] for name in ("score", "confidence") if name in text.columns), None)
     rows = Predictions(
         text["id"],
         faces.points,
         images=text.get_column("image", default=None),
         boxes=faces.face_boxes,
-        scores=_detector_scores(text.get_column("score", default=None)),
+        scores=_detector_scores(score),
         hidden=faces.hidden,
+        point_names=faces.point_names,
     )
     parts = by_fold(rows, folds)
     if "seen" in text.columns:
-        for fold, marks in by_fold(Predictions(text["seen"], faces.lines), folds).items():
+        for fold, marks in by_fold(Predictions(text["seen"], np.zeros(len(text))), folds).items():
             parts[fold] = replace(parts[fold], seen=" ".join(marks.ids).split())
     return Submission(parts, about)
 
@@ -100,23 +113,49 @@ def _counts_up(names: list[str]) -> bool:
     return len({part[1] for part in parts}) == 1 and numbers in runs
 
 
-def _is_header(names: list[str]) -> bool:
+def _is_header(table: Table) -> bool:
+    names = table.names
     named = {*ID_NAMES, *PROBE_NAMES} & set(names)
     return len(names) > 2 and bool(named or (names[0] == "" and all(names[1:3])))
 
 
-def _is_data(names: list[str]) -> bool:
-    return len(names) > 2 and not _is_header(names) and all(map(_NUMBER.fullmatch, names[1:]))
+def _is_data(table: Table) -> bool:
+    cells = table.header
+    return len(cells) > 2 and all(cells[:3]) and all(map(is_number, cells[1:]))
 
 
-def read_vectors(path: Path) -> Submission:
+def _read_bare_vectors(table: Table, options: ReadOptions) -> Predictions:
+    """An id and the features. Whole numbers at an end of fractions may be a label, or a feature."""
+    count = len(table.header) - 1
+    rows, _ = _read(table.from_this_line(["id", *[""] * count]), 0, list(range(1, count + 1)))
+    sample = np.nan_to_num(rows.values[:: max(1, len(rows.ids) // 1000)])
+    is_whole = (sample % 1 == 0).all(axis=0)
+    is_label = is_whole & (np.abs(sample).max(axis=0) > 0)
+    if len(sample) > 2 and is_whole.mean() < 0.5 and (is_label[0] or is_label[-1]):
+        spec = f"id,_,e*{count - 1}" if is_label[0] else f"id,e*{count - 1},_"
+        raise BenchError(
+            "has no header, and a column of whole numbers beside the features. If that is a label, "
+            f"pass {options.columns_flag} '{spec}'; if it is a feature, 'id,e*{count}'."
+        )
+    return rows
+
+
+def read_vectors(path: Path, options: ReadOptions, own_id: str | None = None) -> Submission:
     """Embeddings if the columns are numbered, and else a matrix with gallery ids."""
-    expected = "'id' and the features, or 'probe' and the gallery's ids"
-    table = open_table(path, _is_header, expected, _is_data)
-    if not any(table.names):
-        return Submission({None: _read(table, 0, list(range(1, len(table.names))))[0]})
+    file = TableFile(path)
+    if options.columns:
+        table = file.described(options)
+    elif not (found := file.find(lambda table: _is_header(table) or _is_data(table))):
+        raise file.refusal(
+            "a header line with 'id' and the features, or 'probe' and the gallery's ids",
+            f"A list without one can be described with {options.columns_flag}, as 'id,_,e*512'.",
+        )
+    elif _is_header(found):
+        table = found
+    else:
+        return Submission({None: _read_bare_vectors(found, options)})
     ids = id_place(table)
-    labels = ("", "fold", "subject", "modality", *ID_NAMES)
+    labels = ("", "fold", "subject", "modality", "label", "class", "identity", *_GROUPS, *ID_NAMES)
     numbers = [i for i, name in enumerate(table.names) if i != ids and name not in labels]
     rows, folds = _read(table, ids, numbers)
     gallery = text_ids([table.header[place] for place in numbers])

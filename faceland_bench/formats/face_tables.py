@@ -6,26 +6,28 @@ from dataclasses import dataclass
 import numpy as np
 import polars as pl
 
-from faceland_bench.errors import BenchError
-from faceland_bench.formats.submission import ID_NAMES
-from faceland_bench.formats.tables import Table, point_columns
+from faceland_bench.errors import BenchError, located
+from faceland_bench.formats.point_columns import point_columns
+from faceland_bench.formats.point_names import PointNames, point_order
+from faceland_bench.formats.submission import ID_NAMES, face_ids
+from faceland_bench.formats.tables import Table
 from faceland_bench.metrics.arrays import Floats, Ints, Mask
 
 BOX_COLUMNS = ("box_left", "box_top", "box_right", "box_bottom")
 FACE_COLUMNS = ("face_left", "face_top", "face_right", "face_bottom")
 PROBE_NAMES = ("probe", "probe_id", "probes", "probe_ids")
+_FURTHER_VALUE = re.compile(r"[xyz]_?\d+|.*_(z|likelihood)|eye_lmk_.*")
 
 
 def id_place(table: Table) -> int:
     """The id column: the best-named one, or else an unnamed first column."""
-    name = next((name for name in (*PROBE_NAMES, *ID_NAMES) if name in table.names), None)
-    if name is None and table.names[0]:
+    if not has_id(table):
         raise BenchError(f"{table.path}: the header has no 'id' column.")
-    return table.place(name) if name else 0
+    return table.first_of((*PROBE_NAMES, *ID_NAMES)) or 0
 
 
-def has_points(names: list[str]) -> bool:
-    return any(re.fullmatch(r"x_?[01]", name) for name in names)
+def has_id(table: Table) -> bool:
+    return table.names[0] == "" or not set(table.names).isdisjoint((*PROBE_NAMES, *ID_NAMES))
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class FaceTable:
     boxes: Floats | None
     """The regions to crop."""
     face_boxes: Floats | None
-    lines: Ints
+    point_names: PointNames | None = None
 
 
 def _box_columns(table: Table, names: tuple[str, ...]) -> list[int]:
@@ -48,38 +50,58 @@ def _box_columns(table: Table, names: tuple[str, ...]) -> list[int]:
     return places
 
 
-def _visibility_columns(table: Table, points: list[int]) -> list[int]:
-    """The `v` beside each `x`, if every point has one."""
-    names = ["v" + table.names[place][1:] for place in points[::2]]
-    return list(map(table.place, names)) if set(names) <= set(table.names) else []
+def text_columns(table: Table, taken: set[int], wanted: tuple[str, ...] | None) -> dict[str, int]:
+    """The `wanted` columns that are present, or else all that hold no coordinate."""
+    return {
+        name: table.place(name)
+        for place, name in enumerate(table.names)
+        if name and place not in taken and not _FURTHER_VALUE.fullmatch(name)
+        if wanted is None or name in wanted
+    }
 
 
-def read_faces(table: Table, wanted: tuple[str, ...] | None = None) -> FaceTable:
-    """Read the numbers, and the `wanted` text columns that are present, or else all of them."""
+def with_visibility(points: Floats, flags: Floats, are_labels: bool) -> Mask | None:
+    """Make the unlabelled points NaN, and give the hidden ones.
+
+    In predictions, values other than COCO's are confidences, which change nothing.
+    """
+    if flags.size and np.isin(flags[~np.isnan(flags)], (0, 1, 2)).all():
+        points[flags == 0] = np.nan
+        return flags == 1 if (flags == 2).any() else None
+    if flags.size and are_labels:
+        raise BenchError("v0, v1, … must be 0 (unlabelled), 1 (hidden) or 2 (visible).")
+    return None
+
+
+def read_faces(
+    table: Table, wanted: tuple[str, ...] | None, scheme: str | None, own_id: str | None = None
+) -> FaceTable:
+    """`wanted` is None for labels, whose every column is kept. `own_id` is a file's one image."""
     points = point_columns(table)
-    flags = _visibility_columns(table, points)
     boxes, face_boxes = _box_columns(table, BOX_COLUMNS), _box_columns(table, FACE_COLUMNS)
-    taken = {*points, *flags, *boxes, *face_boxes}
-    others = [name for place, name in enumerate(table.names) if name and place not in taken]
-    text = {name: table.place(name) for name in others if wanted is None or name in wanted}
-    groups = [boxes, face_boxes, *([place] for place in flags)]
-    cells = table.read({"id": id_place(table)} | text, *groups, points=points)
-    ends = np.cumsum([len(points), len(boxes), len(face_boxes)])
-    coordinates, crops, faces, visibility = np.split(cells.numbers, ends, axis=1)
-    shapes, hidden = coordinates.reshape(len(coordinates), len(points) // 2, 2), None
-    if np.isin(visibility[~np.isnan(visibility)], (0, 1, 2)).all() and flags:
-        shapes[visibility == 0], hidden = np.nan, visibility == 1
-    elif flags and wanted is None:  # in a prediction they may be confidences, but not in labels
-        raise BenchError(
-            f"{table.path}: v0, v1, … must be 0 (unlabelled), 1 (hidden) or 2 (visible)."
-        )
+    taken = {*points.places, *points.visibility, *boxes, *face_boxes}
+    text = ({} if own_id else {"id": id_place(table)}) | text_columns(table, taken, wanted)
+    groups = [boxes, face_boxes, *([place] for place in points.visibility)]
+    cells = table.read(text, *groups, points=points.places)
+    ends = np.cumsum([len(points.places), len(boxes), len(face_boxes)])
+    coordinates, crops, faces, flags = np.split(cells.numbers, ends, axis=1)
+    shapes = coordinates.reshape(len(coordinates), len(points.names), 2)
+    with located(table.path):
+        hidden = with_visibility(shapes, flags, wanted is None)
+        order, names = point_order(points.names, shapes, scheme) if points.names else ([], None)
+    if order != sorted(order):
+        shapes, hidden = shapes[:, order], None if hidden is None else hidden[:, order]
+    columns = cells.text.get_columns()
+    if own_id:
+        images = pl.repeat(own_id, len(shapes), eager=True)
+        columns = [face_ids(images), images.alias("image"), *columns]
     return FaceTable(
-        cells.text,
-        shapes if points else None,
+        pl.DataFrame(columns),
+        shapes if points.names else None,
         hidden,
         crops if boxes else None,
         faces if face_boxes else None,
-        cells.lines,
+        names,
     )
 
 

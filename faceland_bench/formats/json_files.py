@@ -1,6 +1,5 @@
 """Submissions in JSON: `preds.json`, a bare id map, a list of records, or JSON Lines."""
 
-import codecs
 import re
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,8 +11,10 @@ from msgspec import Raw
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located, some, warn
-from faceland_bench.formats import coco, point_files
+from faceland_bench.formats import coco, json_faces, point_files
+from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.json_text import decode, members, to_array
+from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
     ID_NAMES,
     POINT_NAMES,
@@ -32,40 +33,62 @@ _BODIES = ("folds", "predictions", "embeddings")
 
 
 def read_bytes(path: Path) -> bytes:
-    return files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
+    return files.as_utf8(files.read_bytes(path), path)
 
 
-def read_json(path: Path, images: Path | None = None) -> Submission:
-    """`images` is the COCO annotation file that names the images of a COCO results list."""
+def _read_list(data: bytes, options: ReadOptions) -> Parts:
+    records = decode(data, list[Raw])
+    keys = decode(records[0], dict[str, Raw]).keys() if records else None
+    if keys is None or ("image_id" in keys and keys & {"keypoints", "face_kpts"}):
+        annotations = read_bytes(Path(options.ids)) if options.ids else None
+        return {None: coco.read_results(data, annotations, options.scheme)}
+    if "data" in keys and keys & {"annotations", "predictions"}:
+        faces = FaceList()
+        for record in records:
+            json_faces.add_label_studio(faces, decode(record))
+        return {None: faces.predictions(options.scheme)}
+    return _records(records, options)
+
+
+def _drawn(top: dict[str, Raw], path: Path) -> FaceList | None:
+    """The faces in a file of LabelMe or VIA."""
+    faces = FaceList()
+    top = members(top["_via_img_metadata"]) if "_via_img_metadata" in top else top
+    if {"shapes", "imagePath"} <= top.keys():
+        json_faces.add_labelme(faces, path.stem, {"shapes": decode(top["shapes"])})
+    elif top and re.match(rb'\s*\{\s*"file(name|ref)"', next(iter(top.values()))):
+        for entry in top.values():
+            json_faces.add_via(faces, decode(entry))
+    return faces if faces.images else None
+
+
+def read_json(path: Path, options: ReadOptions) -> Submission:
     data = read_bytes(path)
     if re.match(rb"\s*\[", data):
-        records = decode(data, list[Raw])
-        if not records or {"image_id", "keypoints"} <= decode(records[0], dict[str, Raw]).keys():
-            return Submission(
-                {None: coco.read_results(data, read_bytes(images) if images else None)}
-            )
-        return Submission(_records(records))
+        return Submission(_read_list(data, options))
     top = members(data)
     if {"images", "annotations"} <= top.keys():
-        return Submission({None: coco.read_annotations(data)})
+        return Submission({None: coco.read_annotations(data, options.scheme)})
     if "version" in top and top.keys() & {"groups", "landmarks"}:
         return Submission(
             {None: Predictions(text_ids([path.stem]), np.array([point_files.ljson(data)]))}
         )
+    if faces := _drawn(top, path):
+        return Submission({None: faces.predictions(options.scheme)})
     body = body_key(top)
     if body is None:
-        return Submission({None: _rows(top)})
+        return Submission({None: _rows(top, options)})
     about = declared(
         {key: decode(top[key]) for key in top.keys() & set(Declared.__struct_fields__)}
     )
     if body != "folds":
-        return Submission({None: _rows(members(top[body]))}, about)
+        return Submission({None: _rows(members(top[body]), options)}, about)
     parts: Parts = {}
     for key, fold in members(top["folds"]).items():
         if fold_number(key) in parts:
             raise BenchError(f"fold {fold_number(key)} is given twice.")
         with located(f"fold {key}"):
-            parts[fold_number(key)] = _rows(members(fold))
+            parts[fold_number(key)] = _rows(members(fold), options)
     return Submission(parts, about)
 
 
@@ -79,17 +102,27 @@ def body_key(top: Iterable[Any]) -> str | None:
     return bodies[0] if bodies else None
 
 
-def _rows(items: dict[str, Raw]) -> Predictions:
+def _hold_objects(values: list[Raw]) -> bool:
+    first = next((value for value in values if re.search(rb"\d", value)), b"")
+    return b"{" in bytes(first)
+
+
+def _rows(items: dict[str, Raw], options: ReadOptions) -> Predictions:
     if {"scores", "probe_ids", "gallery_ids"} <= items.keys():
         probes, gallery = (decode(items[k], list[str | int]) for k in ("probe_ids", "gallery_ids"))
         rows = decode(items["scores"], list[Raw])
         names = [f"row {number + 1}" for number in range(len(rows))]
         return Predictions(text_ids(probes), to_array(names, rows), text_ids(gallery))
     ids, values = list(items), list(items.values())
-    return Predictions(text_ids(ids), to_array(ids, values))
+    if not _hold_objects(values):
+        return Predictions(text_ids(ids), to_array(ids, values))
+    faces = FaceList()
+    for image, value in items.items():
+        json_faces.add_detected(faces, image, decode(value))
+    return faces.predictions(options.scheme, are_ordered=True)
 
 
-def read_json_lines(path: Path) -> Submission:
+def read_json_lines(path: Path, options: ReadOptions) -> Submission:
     lines = []
     for number, line in enumerate(read_bytes(path).splitlines(), 1):
         if line.strip():
@@ -97,15 +130,15 @@ def read_json_lines(path: Path) -> Submission:
                 lines.append(decode(line, Raw))
             except BenchError as error:
                 raise BenchError(f"line {number}: {error}") from error
-    return Submission(_records(lines))
+    return Submission(_records(lines, options))
 
 
-def _records(records: list[Raw]) -> Parts:
+def _records(records: list[Raw], options: ReadOptions) -> Parts:
     if not records:
         raise BenchError("holds no predictions.")
     keys = decode(records[0], dict[str, Raw])
     id_key = next((key for key in ID_NAMES if key in keys and key != "ids"), None)
-    value_key = next((key for key in (*POINT_NAMES, *VECTOR_NAMES) if key in keys), None)
+    value_key = next((key for key in (*POINT_NAMES, *VECTOR_NAMES, "faces") if key in keys), None)
     if id_key is None or value_key is None:
         raise BenchError(
             f"expected records with 'id' and 'points' or 'embedding', found {some(keys, 8)}."
@@ -117,7 +150,14 @@ def _records(records: list[Raw]) -> Parts:
     found = decode(b"[%b]" % b",".join(records), list[record])  # type: ignore[valid-type]
     ids = text_ids([item.id for item in found])
     folds = [item.fold for item in found]
-    rows = Predictions(ids, to_array(ids.to_list(), [item.value for item in found]))
+    if _hold_objects(values := [item.value for item in found]):
+        faces, folds_of_faces = FaceList(), list[Any]()
+        for image, value, fold in zip(ids, values, folds, strict=True):
+            json_faces.add_detected(faces, image, decode(value))
+            folds_of_faces += [fold] * (len(faces.images) - len(folds_of_faces))
+        rows, folds = faces.predictions(options.scheme, are_ordered=True), folds_of_faces
+    else:
+        rows = Predictions(ids, to_array(ids.to_list(), values))
     return by_fold(rows, None if set(folds) == {None} else text_ids(folds))
 
 

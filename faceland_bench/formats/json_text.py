@@ -32,9 +32,7 @@ def decode(data: bytes | Raw, kind: Any = Any) -> Any:
     except msgspec.ValidationError as error:
         raise BenchError(f"has an unexpected structure: {error}.") from error
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise BenchError(
-            f"is not valid JSON in UTF-8 ({error}). Is it cut short, or saved as UTF-16?"
-        ) from error
+        raise BenchError(f"is not valid JSON ({error}). Is it cut short?") from error
     except RecursionError as error:
         raise BenchError("is nested too deeply to be a file of this kind.") from error
 

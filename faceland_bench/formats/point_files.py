@@ -1,6 +1,5 @@
 """Files that hold one face's points, or one embedding. Points come out as 0-based (x, y)."""
 
-import codecs
 import os
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -9,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, some
+from faceland_bench.errors import BenchError
 from faceland_bench.formats.json_text import decode
-from faceland_bench.formats.submission import POINT_NAMES, Predictions, stack, text_ids
+from faceland_bench.formats.submission import stack
 
 MAX_BYTES = 1 << 22
 
@@ -40,6 +39,10 @@ def pairs(data: bytes) -> list[float]:
     """Bare `x y` or `x,y` lines."""
     lines = data.strip().splitlines()
     widths = {len(line.replace(b",", b" ").split()) for line in lines} - {0}
+    if widths == {3} and len(lines) > 3:
+        raise BenchError(
+            "has three numbers a line. Say which they are: --columns x,y,z or point,x,y."
+        )
     if len(lines) > 1 and widths != {2}:
         raise BenchError("expected one 'x y' pair a line, with a decimal point.")
     return _numbers(data.replace(b",", b" "))
@@ -72,20 +75,6 @@ def ljson(data: bytes) -> NDArray[np.float64]:
         raise BenchError(f"is not LJSON of version 1, 2 or 3 ({error!r}).") from error
 
 
-def plain_json(data: bytes) -> Any:
-    """A list of points, an object that holds one, mmpose's one instance, or LJSON."""
-    content = decode(data)
-    if isinstance(content, dict):
-        if "version" in content and (content.get("groups") or "labels" in content):
-            return ljson(data)
-        content = content.get("instance_info", content)
-    if isinstance(content, list) and len(content) == 1 and isinstance(content[0], dict):
-        content = content[0]
-    if isinstance(content, dict):
-        content = next((content[key] for key in POINT_NAMES if key in content), content)
-    return content
-
-
 def feat(data: bytes) -> NDArray[np.float32]:
     """LightCNN's raw 32-bit floats."""
     if not data or len(data) % 4:
@@ -100,11 +89,10 @@ PARSERS: dict[str, Callable[[bytes], Any]] = {
     ".tem": tem,
     ".5pt": pairs,
     ".3pts": pairs,
-    ".json": plain_json,
     ".dat": pairs,
     ".txt": pairs,
+    ".csv": pairs,
 }
-"""In order of preference, for folders that hold the same faces in two formats."""
 
 
 def suffix(name: str) -> str:
@@ -114,35 +102,13 @@ def suffix(name: str) -> str:
 def read_many(folder: files.PathLike, names: Sequence[str], pts_origin: int = 1) -> NDArray[Any]:
     """One array from files of one format."""
     kind, prefix = suffix(names[0]), os.path.join(folder, "")
-    parse, mark = PARSERS[kind], b"" if kind == ".feat" else codecs.BOM_UTF8
+    parse = PARSERS[kind]
     items = []
     for name in names:
-        data = files.read_bytes(prefix + name, MAX_BYTES).removeprefix(mark)
+        data = files.read_bytes(prefix + name, MAX_BYTES)
         try:
-            items.append(parse(data))
+            items.append(parse(data if kind == ".feat" else files.as_utf8(data, prefix + name)))
         except BenchError as error:
             raise BenchError(f"{prefix}{name}: {error}") from error
     values = stack(names, items)
     return values - pts_origin if kind == ".pts" else values
-
-
-def best_format(names: Sequence[str]) -> list[str]:
-    """The files of the preferred format, provided that no face comes only in a rival format."""
-    kinds: dict[str, list[str]] = {kind: [] for kind in PARSERS}
-    for name in names:
-        kinds.get(suffix(name), []).append(name)
-    best = next((found for found in kinds.values() if found), [])
-    if kinds[".ljson"] and kinds[".pts"]:
-        stems = {name.removesuffix(name[-6:]) for name in best}
-        if extra := [name for name in kinds[".pts"] if name[:-4] not in stems]:
-            raise BenchError(f"mixes .ljson and .pts files ({some(extra)}); keep to one format.")
-    return best
-
-
-def read_files(folder: files.PathLike, names: Sequence[str], pts_origin: int = 1) -> Predictions:
-    """Each file's id is its path without the last extension."""
-    chosen = best_format(names)
-    if not chosen:
-        raise BenchError(f"holds no files of a known kind ({', '.join(PARSERS)}).")
-    ids = text_ids([name[: name.rfind(".")] for name in chosen])
-    return Predictions(ids, read_many(folder, chosen, pts_origin))

@@ -13,7 +13,8 @@ import numpy as np
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats import array_files, csv_files, json_files, point_files
+from faceland_bench.formats import array_files, containers, csv_files, folders, json_files
+from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
     Declared,
     Parts,
@@ -26,14 +27,19 @@ from faceland_bench.formats.submission import (
 )
 from faceland_bench.metrics.arrays import plain
 
-TABLES = (".csv", ".tsv", ".txt")
+_ARRAYS = {
+    ".npz": array_files.read_npz,
+    ".mat": array_files.read_mat,
+    ".pt": array_files.read_tensors,
+    ".pth": array_files.read_tensors,
+}
 
 
 @dataclass(frozen=True)
 class Layout:
     """What one row of a task's predictions holds."""
 
-    read_table: Callable[[Path], Submission]
+    read_table: folders.ReadTable
     shaped: Callable[[Predictions], Predictions]
     """Checks the values, and brings them into the task's shape."""
 
@@ -41,13 +47,6 @@ class Layout:
 POINTS = Layout(csv_files.read_points, Predictions.as_shapes)
 LABELS = Layout(csv_files.read_points, Predictions.as_labels)
 VECTORS = Layout(csv_files.read_vectors, Predictions.as_vectors)
-
-
-@dataclass(frozen=True)
-class ReadOptions:
-    ids: files.PathLike | None = None
-    """A `.npy` file's list of ids, or the annotation file that names a COCO list's images."""
-    pts_origin: int = 1
 
 
 def read_submission(source: Any, layout: Layout, options: ReadOptions | None = None) -> Submission:
@@ -71,41 +70,42 @@ def read_submission(source: Any, layout: Layout, options: ReadOptions | None = N
 
 
 def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
-    if path.is_dir():
-        return Submission(
-            {None: point_files.read_files(path, files.walk(path), options.pts_origin)}
-        )
-    if not path.is_file():
+    if not path.exists():
         raise BenchError("there is no such file.")
+    with containers.unpacked(path) as inner:
+        if inner.is_dir():
+            names = folders.best_format(files.walk(inner))
+            found = Submission({None: folders.read_files(inner, names, options, layout.read_table)})
+        else:
+            found = _read_file(inner, layout, options)
+    return replace(found, sha256=files.sha256(path)) if path.is_file() else found
+
+
+def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     files.check_size(path, path.stat().st_size)
     files.note_input(path)
-    kind, id_file = path.suffix.lower(), None if options.ids is None else Path(options.ids)
+    kind = path.suffix.lower()
+    if containers.is_flat_table(path):
+        return layout.read_table(path, options, None)
+    if options.columns:
+        raise BenchError(f"{options.columns_flag} describes a table, and this is a {kind} file.")
+    if kind == ".parquet":
+        return array_files.read_lists(containers.read_parquet(path))
     if kind == ".json":
-        found = json_files.read_json(path, id_file)
-    elif kind in (".jsonl", ".ndjson"):
-        found = json_files.read_json_lines(path)
-    elif kind in TABLES:
-        found = layout.read_table(path)
-    elif kind == ".npz":
-        found = array_files.read_npz(path)
-    elif kind == ".npy":
-        found = array_files.read_npy(path, id_file)
-    elif kind == ".mat":
-        found = array_files.read_mat(path)
-    elif kind == ".xml":
-        from faceland_bench.formats.dlib_xml import read_dlib
-
-        found = read_dlib(path)
-    elif kind in point_files.PARSERS:
-        found = Submission(
-            {None: point_files.read_files(path.parent, [path.name], options.pts_origin)}
-        )
-    else:
-        raise BenchError(
-            f"'{kind}' is not a format read here. Use .json, .jsonl, .csv, .npz, .npy, .mat, "
-            ".xml, or a folder of .pts, .ljson or .feat files."
-        )
-    return replace(found, sha256=files.sha256(path))
+        return json_files.read_json(path, options)
+    if kind in (".jsonl", ".ndjson"):
+        return json_files.read_json_lines(path, options)
+    if kind == ".npy":
+        return array_files.read_npy(path, None if options.ids is None else Path(options.ids))
+    if kind in _ARRAYS:
+        return _ARRAYS[kind](path)
+    if kind in folders.KINDS:
+        rows = folders.read_files(path.parent, [path.name], options, layout.read_table)
+        return Submission({None: rows})
+    raise BenchError(
+        f"'{kind}' is not a format read here. Use .csv, .xlsx, .parquet, .json, .jsonl, .npz, "
+        ".npy, .mat, .pt, .xml, a folder with a file for each image, or a .zip or .gz of one."
+    )
 
 
 def _read_each_fold(pattern: str, layout: Layout, options: ReadOptions) -> Submission:

@@ -2,8 +2,8 @@
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
+from faceland_bench.formats.headers import read_columns
 from faceland_bench.formats.submission import fold_number
-from faceland_bench.formats.tables import read_columns
 
 Splits = dict[int, dict[str, str]]
 """For each fold, each subject's role: train, val or test."""

@@ -13,14 +13,26 @@ from numpy.typing import NDArray
 
 from faceland_bench.binary_files import MAX_NUMBERS
 from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.point_names import PointNames
 from faceland_bench.metrics.arrays import Floats, Mask
 
 ID_NAMES = (
     "id", "ids", "image_id", "image", "imgpath", "file", "filename", "file_name", "image_name",
-    "image_path", "path", "paths", "name", "names",
+    "image_path", "path", "paths", "img", "img_name", "img_path", "imagename", "imagepath",
+    "filepath", "file_path", "filenames", "files", "image_file", "name", "names",
 )  # fmt: skip
-POINT_NAMES = ("points", "landmarks", "keypoints", "predictions", "preds")
-VECTOR_NAMES = ("embeddings", "embedding", "features", "feature", "feats", "vector")
+POINT_NAMES = ("points", "landmarks", "keypoints", "predictions", "preds", "kps", "pts")
+VECTOR_NAMES = (
+    "embeddings",
+    "embedding",
+    "features",
+    "feature",
+    "feats",
+    "vector",
+    "vectors",
+    "encoding",
+    "encodings",
+)
 
 
 class Declared(msgspec.Struct, omit_defaults=True):
@@ -60,6 +72,8 @@ class Predictions:
         The detector's confidence in each face.
     hidden : array of shape (faces, points) or None
         Which points are labelled although they cannot be seen.
+    point_names : PointNames or None
+        The names of the points, where the file has names that belong to no known scheme.
     seen : sequence of str
         Marks of what the model was trained on, for the leak check.
 
@@ -79,6 +93,7 @@ class Predictions:
     boxes: Floats | None = None
     scores: Floats | None = None
     hidden: Mask | None = None
+    point_names: PointNames | None = None
     seen: Sequence[str] = field(default=(), repr=False)
 
     def __post_init__(self) -> None:
@@ -104,11 +119,20 @@ class Predictions:
         values = self.values
         if values.ndim == 2 and values.shape[1] % 2 == 0:
             values = values.reshape(len(values), values.shape[1] // 2, 2)
+        if values.ndim == 4 and values.shape[1] == 1:
+            values = values[:, 0]
+        if values.ndim == 3 and values.shape[1] in (2, 3) and values.shape[2] > 3:
+            values = values.swapaxes(1, 2)
         if values.ndim != 3 or values.shape[2] not in (2, 3) or self.gallery_ids is not None:
             raise BenchError(
                 f"expected [x, y] pairs for each face, found an array of {values.shape[1:]} a face."
             )
         return replace(self, values=values[..., :2].astype(np.float64, copy=False))
+
+    def reordered(self, order: list[int]) -> "Predictions":
+        """The same faces with their points in this order."""
+        hidden = None if self.hidden is None else self.hidden[:, order]
+        return replace(self, values=self.values[:, order], hidden=hidden)
 
     def as_labels(self) -> "Predictions":
         """The same for true points, where a third value of 0, 1 or 2 is COCO's visibility."""

@@ -1,15 +1,10 @@
-"""CSV files as spreadsheets and scripts save them.
+"""The cells of a table whose header is known, as text and as numbers."""
 
-The header is the first line that has the expected columns under any common separator. Title
-lines above it, empty rows, padding, letter case and an index column make no difference.
-"""
-
-import codecs
 import csv
 import re
-from collections import Counter
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -17,17 +12,13 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, some
+from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Mask
 
 MAX_COLUMNS = 100_000
 _WIDE = 4200  # columns; a little above the longest usual embeddings
-_HEADER_LINES = 30
 _ROWS_AT_ONCE = 1 << 14
-_SEPARATORS = ",;\t|"
-_NOT_A_NUMBER = ["na", "n/a", "#n/a", "null", "none"]
-_INDEX_NAMES = ("", "index", "unnamed:_0")
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n|\r|\n|\Z)")
+NOT_A_NUMBER = ["na", "n/a", "#n/a", "null", "none"]
 
 
 def column_name(cell: str) -> str:
@@ -53,6 +44,25 @@ class Table:
     body: bytes
     separator: str
     first_line: int
+
+    @cached_property
+    def _lines(self) -> bytes:
+        """With spaces as the separator, any run of spaces and tabs is one."""
+        if self.separator != " " or not re.search(rb"\t|  |^ |\n ", self.body):
+            return self.body
+        return b"\n".join(b" ".join(line.split()) for line in self.body.split(b"\n"))
+
+    def headed(self, names: Sequence[str]) -> "Table":
+        """The same rows under other names."""
+        return replace(self, header=list(names), names=list(map(column_name, names)))
+
+    def from_this_line(self, names: Sequence[str]) -> "Table":
+        """For a table without a header: what was taken for one is its first row."""
+        return replace(self.headed(names), first_line=self.first_line - 1)
+
+    def first_of(self, names: Iterable[str]) -> int | None:
+        """The place of the first of these columns that the table has."""
+        return next((self.place(name) for name in names if name in self.names), None)
 
     def place(self, name: str) -> int:
         if self.names.count(name) > 1:
@@ -90,7 +100,7 @@ class Table:
 
     def _is_cut_short(self, lines: NDArray[Any], last: int) -> Mask:
         """Which lines end before the column `last`, as opposed to leaving it empty."""
-        texts, separator = self.body.splitlines() if len(lines) else [], self.separator.encode()
+        texts, separator = self._lines.splitlines() if len(lines) else [], self.separator.encode()
         return np.array([texts[line - 1].count(separator) < last for line in lines], bool)
 
     def _read_by_column(self, text: dict[str, int], places: list[int]) -> tuple[Cells, Mask]:
@@ -115,9 +125,9 @@ class Table:
         """The same for a very wide table, where polars would take some 20 kB for each column."""
         width, labels, lines, values, empty, marks = len(self.header), [], [], [], [], set()
         wanted = pl.Series(places, dtype=pl.UInt32)
-        body = files.decode(self.body, self.path).splitlines()[self.first_line - 1 :]
+        body = self._lines.decode().splitlines()[self.first_line - 1 :]
         for number, line in enumerate(body, self.first_line):
-            if not any(row := _split(line, self.separator)):
+            if not any(row := split_line(line, self.separator)):
                 continue
             if any(row[width:]):
                 raise self._too_long(number)
@@ -160,7 +170,7 @@ class Table:
     def _scan(self) -> pl.LazyFrame:
         """Every cell as text, with one spare column to catch rows that are too long."""
         return pl.scan_csv(
-            self.body,
+            self._lines,
             has_header=False,
             skip_lines=self.first_line - 1,
             separator=self.separator,
@@ -173,7 +183,7 @@ class Table:
         cell = cell.str.strip_chars().str.replace("\u2212", "-", literal=True)
         if self.separator != ",":
             cell = cell.str.replace(",", ".", literal=True)
-        absent = cell.str.to_lowercase().is_in(_NOT_A_NUMBER)
+        absent = cell.str.to_lowercase().is_in(NOT_A_NUMBER)
         return pl.when(~absent & (cell != "")).then(cell).when(absent).then(pl.lit("nan"))
 
     def _collect(
@@ -193,7 +203,6 @@ class Table:
         try:
             frame = query.collect(engine="streaming")
         except pl.exceptions.PolarsError as error:
-            files.decode(self.body, self.path)
             raise BenchError(
                 f"{self.path}: is not a regular table of {len(self.header)} columns "
                 f"({str(error).splitlines()[0][:160]}). Look for a stray "
@@ -217,69 +226,13 @@ class Table:
             raise self._mixed_marks()
 
 
-def read_lines(path: files.PathLike) -> bytes:
-    """A file's bytes as polars needs them: with no BOM, and with a line feed ending each line."""
-    data = files.read_bytes(path).removeprefix(codecs.BOM_UTF8)
-    return data if b"\n" in data else data.replace(b"\r", b"\n")
-
-
-def open_table(
-    path: files.PathLike,
-    is_header: Callable[[list[str]], bool],
-    expected: str,
-    is_data: Callable[[list[str]], bool] = lambda names: False,
-) -> Table:
-    """Find the header, or with `is_data` the first row of a table that has none."""
-    data, seen = read_lines(path), []
-    for number, line in zip(range(1, _HEADER_LINES + 1), _LINE.finditer(data), strict=False):
-        files.check_size(f"{path}, line {number}", line.end() - line.start(), 64 * MAX_COLUMNS)
-        text = files.decode(line[0], path).rstrip("\r\n")
-        seen += [text.strip()[:100]] if text.strip() else []
-        for separator in sorted(_SEPARATORS, key=lambda mark: (mark == ",", -text.count(mark))):
-            cells = _split(text, separator)
-            if len(cells) > MAX_COLUMNS:
-                raise BenchError(f"{path}: has over {MAX_COLUMNS:,} columns, which is the limit.")
-            names = [column_name(cell) for cell in cells]
-            if is_data(names):
-                return Table(path, names, [""] * len(names), data, separator, number)
-            if is_header(names):
-                names = ["" if name in _INDEX_NAMES else name for name in names]
-                return Table(path, cells, names, data, separator, number + 1)
-    found = f"the file starts {seen[0]!r}" if seen else "the file is empty"
-    if b"\0" in data[:200]:
-        found = "it has zero bytes, as UTF-16 or a binary file does. Save it as UTF-8"
-    raise BenchError(f"{path}: expected a header line with {expected}, but {found}.")
-
-
-def _split(line: str, separator: str) -> list[str]:
+def split_line(line: str, separator: str) -> list[str]:
+    line = " ".join(line.split()) if separator == " " else line
     try:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True), [])
     except csv.Error:
         return []
     return list(map(str.strip, cells))
-
-
-def read_columns(path: files.PathLike, *wanted: str) -> Cells:
-    """A table of which only these text columns matter."""
-    table = open_table(path, set(wanted).issubset, f"the columns {', '.join(wanted)}")
-    return table.read({name: table.place(name) for name in wanted})
-
-
-def point_columns(table: Table) -> list[int]:
-    """The places of x0, y0, x1, y1, … (or from x1), whatever their order in the file."""
-    found = [
-        (int(name[2]), name[1], place)
-        for place, name in enumerate(re.fullmatch(r"([xy])_?(\d{1,5})", n) for n in table.names)
-        if name
-    ]
-    if not found:
-        return []
-    first, last = min(1, min(found)[0]), max(found)[0]
-    counts = Counter((number, axis) for number, axis, _ in found)
-    wrong = [f"{a}{n}" for n in range(first, last + 1) for a in "xy" if counts[n, a] != 1]
-    if wrong:
-        raise BenchError(f"{table.path}: the header must have {some(wrong, 4)} exactly once.")
-    return [place for _, _, place in sorted(found)]
 
 
 def write_csv(path: files.PathLike, frame: pl.DataFrame) -> None:

@@ -1,40 +1,61 @@
 """Reading and writing images at their native depth."""
 
-import io
-import threading
-import warnings
-from contextlib import suppress
+import os
 from pathlib import Path
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
-from PIL import Image
 
 from faceland_bench import files
 from faceland_bench.binary_files import load_npy
 from faceland_bench.errors import BenchError, located
+from faceland_bench.imaging import false_colour, flir, headers, palettes, recordings
+from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import numeric
 
-MAX_PIXELS = 100_000_000
-_FILTERS = threading.Lock()  # two threads in catch_warnings can leave every warning silenced
+_MANY_FRAMES = (
+    "is a video or a stack of frames, where one image was expected. Import it with fbench data "
+    "import folder, which gives each frame a row."
+)
 
 
-def read_image(path: files.PathLike, colour: bool = False) -> NDArray[Any]:
-    """(H, W) grey, or (H, W, 3) RGB, in the file's own type and range. EXIF turns are ignored."""
-    with located(path):
-        image = (
-            _checked(load_npy(Path(path)))
-            if str(path).lower().endswith(".npy")
-            else _decoded(path, colour)
-        )
-    return _as_asked(image, colour)
+def read_image(source: files.PathLike | ImageFile, colour: bool = False) -> NDArray[Any]:
+    """(H, W) grey, or (H, W, 3) RGB, in the file's own type and range.
+
+    False colour gives its levels, and a FLIR JPEG its temperatures. The pixels are as they are
+    stored, whatever an orientation tag says.
+    """
+    file = source if isinstance(source, ImageFile) else ImageFile(os.fspath(source))
+    with located(file.path):
+        if file.frame is not None:
+            image = recordings.read_frame(file.path, file.frame)
+        elif file.path.lower().endswith(".npy"):
+            image = load_npy(Path(file.path))
+        elif file.path.lower().endswith(recordings.VIDEO_TYPES):
+            raise BenchError(_MANY_FRAMES)
+        else:
+            return _as_asked(_decoded(file, colour), colour)
+        if recordings.is_stack(image):
+            raise BenchError(_MANY_FRAMES)
+        return from_array(image, colour, file.palette)
 
 
-def from_array(array: ArrayLike, colour: bool = False) -> NDArray[Any]:
+def from_array(array: ArrayLike, colour: bool = False, palette: str = "") -> NDArray[Any]:
     """An image that is in memory already, as `read_image` would give it."""
-    return _as_asked(_checked(array), colour)
+    image = _checked(array)
+    levels = _levels(image, palette)
+    return _as_asked(image if levels is None else levels, colour)
+
+
+def _levels(image: NDArray[Any], palette: str) -> NDArray[np.uint8] | None:
+    """None unless the picture is in false colour, or in a palette that the user named."""
+    if image.dtype != np.uint8 or palette == palettes.NONE:
+        return None
+    if image.ndim == 2:
+        return 255 - image if palette == "black-hot" else None
+    return false_colour.to_levels(image, palette)
 
 
 def _as_asked(image: NDArray[Any], colour: bool) -> NDArray[Any]:
@@ -54,23 +75,29 @@ def _checked(array: ArrayLike) -> NDArray[Any]:
     return image
 
 
-def _decoded(path: files.PathLike, colour: bool) -> NDArray[Any]:
-    data = files.read_bytes(path)
-    try:
-        # Pillow reads the size from the header alone; OpenCV decodes more depths.
-        quiet = warnings.catch_warnings(action="ignore")
-        with _FILTERS, quiet, suppress(OSError, ValueError, SyntaxError):
-            width, height = Image.open(io.BytesIO(data)).size
-            if width * height > MAX_PIXELS:
-                raise Image.DecompressionBombError
-        image = _with_opencv(data, colour)
-    except Image.DecompressionBombError as error:
-        raise BenchError(f"has over {MAX_PIXELS:,} pixels, which is the limit.") from error
-    except cv2.error:
-        image = None
-    if image is None:
-        raise BenchError("is not a readable PNG, TIFF, JPEG or BMP image. Is it cut short?")
-    return image
+def _decoded(file: ImageFile, colour: bool) -> NDArray[Any]:
+    data = files.read_bytes(file.path)
+    if data.startswith(b"\xff\xd8") and (celsius := flir.temperatures(data)) is not None:
+        return celsius
+    about = headers.header(data)
+    if about.has_more_pages:
+        raise BenchError(_MANY_FRAMES)
+
+    def pixels(in_colour: bool) -> NDArray[Any]:
+        try:
+            image = _with_opencv(data, in_colour)
+        except cv2.error:
+            image = None
+        if image is None:
+            raise BenchError("is not a readable PNG, TIFF, JPEG or BMP image. Is it cut short?")
+        is_turned = about.orientation != 1 and data.startswith((b"II", b"MM"))
+        return headers.as_stored(image, about.orientation) if is_turned else image
+
+    may_be_false_colour = not about.is_grey and file.palette != palettes.NONE
+    image = pixels(may_be_false_colour or (colour and not about.is_grey))
+    if (levels := _levels(image, file.palette)) is not None:
+        return levels
+    return pixels(False) if image.ndim == 3 and not colour else image
 
 
 def _with_opencv(data: bytes, colour: bool) -> NDArray[Any] | None:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.crops import stretched, warp
 from faceland_bench.imaging.faces import Faces
+from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import Floats, complete
 
 Picture = NDArray[np.uint8]
@@ -32,10 +33,10 @@ def _mark(picture: Picture, points: Floats, colour: tuple[int, int, int], radius
 
 
 def tile(
-    path: Path, caption: str, truth: Floats | None, predicted: Floats | None = None
+    source: ImageFile, caption: str, truth: Floats | None, predicted: Floats | None = None
 ) -> Picture:
     """The face with its true points in blue and any predicted ones in orange, over a caption."""
-    image = decoding.read_image(path)
+    image = decoding.read_image(source)
     box = geometry.frame(image)
     centre, half = (box[:2] + box[2:]) / 2, max(image.shape) / 2
     known = np.empty((0, 2)) if truth is None else truth[complete(truth)]

@@ -13,9 +13,10 @@ from faceland_bench.errors import BenchError
 from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.alignment import alignment_maps
 from faceland_bench.imaging.crops import Pixels, allocate, standardised, warp
+from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
 
-ImageSource = files.PathLike | NDArray[Any]
+ImageSource = files.PathLike | ImageFile | NDArray[Any]
 Prepare = Callable[[Pixels, NDArray[Any]], NDArray[Any]]
 
 
@@ -45,9 +46,9 @@ class Reader:
 
     def decode(self, index: int, colour: bool) -> NDArray[Any]:
         source = self._sources[self._numbers[index]]
-        if not isinstance(source, str | os.PathLike):
+        if not isinstance(source, str | os.PathLike | ImageFile):
             return decoding.from_array(source, colour)
-        if not source:
+        if not (source.path if isinstance(source, ImageFile) else source):
             raise BenchError(
                 "an image has no path in the manifest. Scoring needs none, but this does: import "
                 "a copy that holds the images."

@@ -41,6 +41,7 @@ def predict(
     *,
     boxes: files.PathLike | ArrayLike | None = None,
     overlay: files.PathLike | None = None,
+    palette: files.PathLike | None = None,
     device: str = "auto",
     entrant: str | None = None,
     overwrite: bool = False,
@@ -52,8 +53,8 @@ def predict(
     model : path
         A model's folder, such as `runs/puj-landmarks/dan/fold-1`.
     source : path, array, list or dict
-        A manifest, an imported dataset's name, an image or a folder of face crops. Or images in
-        memory: one array, a list of them, or a dict from id to array.
+        A manifest, an imported dataset's name, an image, a video or a folder of those. Or images
+        in memory: one array, a list of them, or a dict from id to array.
     output : path, optional
         `.json` or `.csv` for points, and `.npz` or `.json` for embeddings.
     boxes : path or array of shape (faces, 4), optional
@@ -61,6 +62,8 @@ def predict(
         number of boxes for one image.
     overlay : path, optional
         A folder for copies of the images with the points drawn on them.
+    palette : str or path, optional
+        The false-colour palette, by its name or as a file, if it is not recognised.
     device : str
         "cpu", "cuda" or "cuda:N"; by default a GPU if there is one.
     entrant : str, optional
@@ -85,7 +88,7 @@ def predict(
     guard = _guard_for(model, overwrite)
     with guard.reading():
         loaded, card = models.load(model, device, entrant)
-        given = NewImages(source, boxes)
+        given = NewImages(source, boxes, palette)
     guard.inputs.update(filter(None, given.manifest.path_texts))
     io = tasks.get(loaded.task).model_io()
     if output is not None:

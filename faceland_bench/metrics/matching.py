@@ -193,5 +193,5 @@ def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = Fals
     >>> match_lists([0.9, 0.4], [0.5, 0.1]).roc_auc
     0.75
     """
-    sides = (numeric(s, "scores").ravel().astype(np.float64) for s in (genuine, impostors))
-    return Match(SeparateTrials(*(-side if distances else side for side in sides)))
+    same, other = (numeric(s, "scores").ravel().astype(np.float64) for s in (genuine, impostors))
+    return Match(SeparateTrials(-same, -other) if distances else SeparateTrials(same, other))

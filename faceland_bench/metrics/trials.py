@@ -212,17 +212,21 @@ class ListTrials:
 class SeparateTrials:
     """Genuine and impostor scores that name nobody, so that each pair is its own subject."""
 
-    def __init__(self, genuine: Floats, impostors: Floats) -> None:
+    def __init__(self, genuine: Floats, impostors: Floats, first_subject: int = 0) -> None:
         _check_lists(genuine, len(impostors), int(np.isnan(impostors).sum()))
         self.genuine, self._impostors = genuine, impostors
         self.pairs = len(genuine) + len(impostors)
-        self.genuine_subjects, self.probe_subjects = np.arange(len(genuine)), np.empty(0, np.intp)
+        self.genuine_subjects = first_subject + np.arange(len(genuine))
+        self.probe_subjects, self._first_impostor = (
+            np.empty(0, np.intp),
+            first_subject + len(genuine),
+        )
 
     def impostors(self) -> Iterator[Floats]:
         return (self._impostors[part] for part in row_blocks(len(self._impostors), 1))
 
     def subjects_at(self, positions: Ints) -> tuple[Ints, Ints]:
-        return len(self.genuine) + positions, np.full(len(positions), -1)
+        return self._first_impostor + positions, np.full(len(positions), -1)
 
     def ranks(self) -> Ints:
         return np.empty(0, np.intp)

@@ -9,7 +9,8 @@ import numpy as np
 from faceland_bench import files
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.tables import column_name, open_table
+from faceland_bench.formats.headers import open_table
+from faceland_bench.formats.tables import column_name
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports import summary
 from faceland_bench.reports.entries import Sources, listed, load_entries

@@ -42,6 +42,7 @@ def _scored_again(
         threshold=float(fields["threshold"]) if "threshold" in fields else None,
         far=[float(key.partition("@")[2]) for key in result.folds[0].operating_points],
         distances=about.distances,
+        columns=about.columns,
         allow_missing=True,
         intervals=False,
     )

@@ -5,6 +5,7 @@ import os
 
 import numpy as np
 
+from faceland_bench.datasets.manifest import FRAME, PALETTE
 from faceland_bench.entrants.training_data import LabelledFaces
 from faceland_bench.imaging.faces import Faces
 from faceland_bench.protocol.subset import Subset
@@ -29,6 +30,8 @@ def fingerprint(subset: Subset, faces: Faces, used: LabelledFaces | None = None)
         arrays += used.labels.values()
         arrays.append(used.hidden if used.hidden.any() else None)
     digest = hashlib.sha256(subset.digest().encode())
+    for name in sorted({FRAME, PALETTE} & set(subset.manifest.table.columns)):
+        digest.update(subset.column(name).str.join("\n").item().encode())
     for array in (array for array in arrays if array is not None):
         digest.update(array.tobytes())
     return digest.digest()

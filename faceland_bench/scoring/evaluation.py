@@ -205,6 +205,7 @@ class FoldEvaluation(Evaluation):
             declared.url,
             self.options.scheme,
             self.options.distances,
+            self.options.columns,
             environment.of_scoring(),
         )
         name = self.options.name or declared.name or default_name(self.submission.source)

@@ -1,14 +1,14 @@
 """The options of scoring, as one value that every layer reads."""
 
 from collections.abc import Collection, Iterable, Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from typing import Any
 
 import msgspec
 
 from faceland_bench import files, schemes
 from faceland_bench.errors import BenchError, unknown
-from faceland_bench.formats.reading import ReadOptions
+from faceland_bench.formats.options import ReadOptions
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.scoring.claims import Claim
 
@@ -34,6 +34,9 @@ class ScoreOptions:
     impostors: files.PathLike | None = None
     ids: files.PathLike | None = None
     pts_origin: int = 1
+    columns: str | None = None
+    truth_columns: str | None = None
+    image_size: str | None = None
     allow_missing: bool = False
     claims: Sequence[Claim] = ()
     intervals: bool = True
@@ -48,7 +51,15 @@ class ScoreOptions:
 
     @property
     def reading(self) -> ReadOptions:
-        return ReadOptions(self.ids, self.pts_origin)
+        return ReadOptions(
+            self.ids, self.pts_origin, self.columns, scheme=self.scheme, image_size=self.image_size
+        )
+
+    @property
+    def reading_the_truth(self) -> ReadOptions:
+        return replace(
+            self.reading, ids=None, columns=self.truth_columns, columns_flag="--truth-columns"
+        )
 
     def applied_to(self, protocol: Protocol) -> Protocol:
         return msgspec.structs.replace(

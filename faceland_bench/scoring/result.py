@@ -77,7 +77,8 @@ class Provenance(Struct, omit_defaults=True):
     url: str | None = None
     scheme: str | None = None
     distances: bool = False
-    """These two are the options that the submission was read with."""
+    columns: str | None = None
+    """These three are the options that the submission was read with."""
     environment: dict[str, str] = {}
     """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}

@@ -6,6 +6,7 @@ from importlib import import_module
 from faceland_bench import files
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import unknown
+from faceland_bench.formats.pair_lists import lists_pairs
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
@@ -37,8 +38,9 @@ def get(name: str) -> Task:
 
 
 def without_protocol(options: ScoreOptions) -> Task:
-    """A truth file means landmarks. Without one, the file holds labelled scores."""
-    return get("recognition" if options.truth is None else "landmarks")
+    """A truth means landmarks, unless it is a trial list. Without one, the scores have labels."""
+    is_matching = options.truth is None or lists_pairs(options.truth, options.reading_the_truth)
+    return get("recognition" if is_matching else "landmarks")
 
 
 def open_benchmark(

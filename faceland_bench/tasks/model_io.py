@@ -48,7 +48,7 @@ class ModelIO:
             if manifest.boxes is None
             else manifest.boxes[subset.rows]
         )
-        reader = Reader(manifest.path_texts, manifest.image_numbers[subset.rows])
+        reader = Reader(manifest.image_files, manifest.image_numbers[subset.rows])
         return Faces(reader, boxes, subset.in_gallery, None)
 
     def labelled_faces(self, subset: Subset, fold: int | None) -> LabelledFaces:

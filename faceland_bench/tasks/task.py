@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
     from faceland_bench.tasks.model_io import ModelIO
 
-PROTOCOL_OPTIONS = ("data", "fold", "splits", "validation", "ids", "allow_missing")
+PROTOCOL_OPTIONS = ("data", "fold", "splits", "validation", "ids", "columns", "allow_missing")
 
 
 class Task(FoldRules):

@@ -82,13 +82,13 @@ def read(source: Path, options: ImportOptions) -> Imported:
             "is the registered recognition release, with 16 aligned frames a range and no "
             "landmarks. The landmark protocols need the unregistered, annotated frames."
         )
-    table, points, report = patterns.read_tree(source, options)
-    if points is None:
+    table, faces, report = patterns.read_tree(source, options)
+    if faces is None:
         raise BenchError(
             "has no landmark files beside its images; name them with --annotations. (The "
             "registered recognition release has none, and is not the landmark benchmark.)"
         )
-    points = patterns.rearranged(points, options.point_order, options.swap_xy)
+    points = faces.values
     if points.shape[1] != 5:
         raise BenchError(
             f"expected 5 points, found {points.shape[1]}. Pick them with --point-order."
@@ -100,7 +100,7 @@ def read(source: Path, options: ImportOptions) -> Imported:
         subjects, frames = _THERMAL_FRAMES[volume]
         common.expect(f"subjects in Volume {volume}", subjects, part["subject"].n_unique())
         common.expect(f"thermal frames in Volume {volume}", frames, len(part))
-    return Imported(Manifest.of(table, points, folder=source), report)
+    return Imported(Manifest.of(table, points, folder=source, hidden=faces.hidden), report)
 
 
 DATASET = Dataset(
@@ -109,5 +109,5 @@ DATASET = Dataset(
     "2021, doi 10.1109/ACCESS.2021.3070233).",
     read,
     needs="--pattern PATTERN",
-    options=("pattern", "annotations", "map", "point_order", "swap_xy", "pts_origin"),
+    options=("pattern", "annotations", "map", "point_order", "swap_xy", "pts_origin", "columns"),
 )

@@ -7,7 +7,9 @@ image's role. Where a fold's training lists are absent, its other subjects are i
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from faceland_bench import files
 from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
@@ -16,6 +18,7 @@ from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
 
 _LIST = common.NAME + r"(?:vis|nir)_(train|gallery|probe)_(\d+|dev)\.txt$"
+_EYE_LIST = common.NAME + r"(s\d)_(?:nir|vis)_eyes\.txt$"
 _SAMPLE = r"(?:^|/)(s\d)/(nir|vis)/(\d{5})/([^/]+)$"
 _TRAINING_SUBJECTS = 357
 _ID_RULES = (
@@ -45,6 +48,23 @@ def _listed(path: Path) -> list[str]:
     return [key for key in keys if key]
 
 
+def _listed_eyes(source: Path, names: list[str]) -> dict[str | None, NDArray[np.float64]]:
+    """Each session lists `path x y x y`, with paths that may start below its own folder."""
+    eyes = {}
+    for name, match in common.found(_EYE_LIST, names):
+        rows = [
+            line.split() for line in files.read_text(source / name).splitlines() if line.strip()
+        ]
+        try:
+            points = np.array([row[1:] for row in rows], np.float64).reshape(len(rows), 2, 2)
+        except ValueError as error:
+            raise BenchError(f"{name}: expected a path and x y for each of two eyes.") from error
+        whole, below = (_keys([start + row[0] for row in rows]) for start in ("", f"{match[1]}/"))
+        for first, second, pair in zip(whole, below, points, strict=True):
+            eyes[first or second] = pair[np.argsort(pair[:, 0])]
+    return eyes
+
+
 def read(source: Path, options: ImportOptions) -> Imported:
     """`crops` takes the images of the `_128x128` folders in place of the full ones."""
     if source.name.lower() == "protocols" and (source.parent / "s1").is_dir():
@@ -71,14 +91,17 @@ def read(source: Path, options: ImportOptions) -> Imported:
     pictures = cropped if use_crops else [n for n in pictures if "_128x128" not in n.lower()]
     paths = dict(zip(_keys(pictures), pictures, strict=True))
     marks = [] if use_crops else [name for name in names if name.lower().endswith(".pos")]
-    eyes = dict(zip(_keys([common.stem(name) for name in marks]), marks, strict=True))
+    eye_files = dict(zip(_keys([common.stem(name) for name in marks]), marks, strict=True))
+    eyes = {} if use_crops else _listed_eyes(source, names)
     for key in filter(None, paths):
         rows.setdefault(key, {"id": key})["path"] = paths[key]
     for key, row in rows.items():
         session, modality, subject, _ = key.split("/")
         row |= {"subject": subject, "modality": modality, "session": session}
         if key in eyes:
-            row["points"] = common.read_eyes(source / eyes[key])
+            row["points"] = eyes[key]
+        elif key in eye_files:
+            row["points"] = common.read_eyes(source / eye_files[key])
 
     report = _infer_training(list(rows.values()), trained)
     first = {"id": "", "subject": "", "modality": ""}

@@ -14,14 +14,20 @@ from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, warn
 from faceland_bench.formats import point_files
 from faceland_bench.formats.submission import stack
+from faceland_bench.imaging.image_file import VIDEO_TYPES
 
-IMAGE_TYPES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".npy")
+IMAGE_TYPES = (".png", ".tif", ".tiff", ".bmp", ".jpg", ".jpeg", ".pgm", ".ppm", ".webp", ".npy")
 """In order of preference, where one image comes in several."""
 NAME = r"(?:^|/)"
 
 
 def images_in(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.lower().endswith(IMAGE_TYPES)]
+
+
+def recordings_in(names: Iterable[str]) -> list[str]:
+    """Images and videos."""
+    return [name for name in names if name.lower().endswith((*IMAGE_TYPES, *VIDEO_TYPES))]
 
 
 def stem(name: str) -> str:

@@ -9,20 +9,22 @@ from faceland_bench import schemes
 from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import patterns
 from faceland_bench.datasets.manifest import Manifest
-from faceland_bench.metrics.arrays import complete
 
 
 def read(source: Path, options: ImportOptions) -> Imported:
-    table, points, report = patterns.read_tree(source, options)
+    table, faces, report = patterns.read_tree(source, options)
     if "modality" not in table.columns:
         table = table.with_columns(modality=pl.lit(options.modality))
     table = table.with_columns(pl.col("modality").replace("", options.modality))
     kind = None
-    if points is not None:
-        points = patterns.rearranged(points, options.point_order, options.swap_xy)
-        kind = schemes.resolve(points.shape[1], options.scheme)
-        patterns.check_orientation(points, kind)
-    manifest = Manifest.of(table, points, folder=source)
+    if faces is None:
+        manifest = Manifest.of(table, folder=source)
+    else:
+        kind = schemes.resolve(faces.values.shape[1], options.scheme)
+        patterns.check_orientation(faces.values, kind)
+        manifest = Manifest.of(
+            table, faces.values, folder=source, face_boxes=faces.boxes, hidden=faces.hidden
+        )
     return Imported(manifest, report, _starter(manifest, kind))
 
 
@@ -34,7 +36,7 @@ def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
     """Landmarks if there are points, else recognition; visible images are the source or gallery."""
     column = manifest.column("modality")
     if manifest.points is not None:
-        column = column.filter(complete(manifest.points))
+        column = column.filter(manifest.labelled_counts > 0)
     modalities = sorted(column.unique(), key=lambda name: (name not in ("visible", "photo"), name))
     folds = min(5, manifest.subjects.n_unique() // (1 if scheme else 2))
     split = f'rule = "partition"\nfolds = {folds}\n' if folds > 1 else 'rule = "none"\n'
@@ -70,5 +72,6 @@ DATASET = Dataset(
         "point_order",
         "swap_xy",
         "pts_origin",
+        "columns",
     ),
 )

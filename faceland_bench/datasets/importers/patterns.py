@@ -2,19 +2,24 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from faceland_bench import files, schemes
 from faceland_bench.datasets.dataset import ImportOptions
+from faceland_bench.datasets.frames import with_frames
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
-from faceland_bench.formats import point_files
-from faceland_bench.formats.reading import LABELS, ReadOptions, read_submission
-from faceland_bench.formats.submission import Predictions
+from faceland_bench.formats import csv_files, folders
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.reading import LABELS, read_submission
+from faceland_bench.formats.submission import Predictions, face_ids
+from faceland_bench.imaging.image_file import VIDEO_TYPES
 from faceland_bench.metrics.arrays import Floats, complete
 
 _TOKEN = re.compile(r"(\{\w+(?::d)?\}|\*\*/|\*)")
@@ -30,7 +35,7 @@ def to_regex(pattern: str) -> str:
     if "(?P<" in pattern:
         return pattern
     text = pattern.replace("\\", "/")
-    if text.lower().endswith((*common.IMAGE_TYPES, *point_files.PARSERS, ".*")):
+    if text.lower().endswith((*common.IMAGE_TYPES, *VIDEO_TYPES, *folders.BESIDE_IMAGES, ".*")):
         text = common.stem(text)
     parts, seen = [], set()
     for place, token in enumerate(_TOKEN.split(text)):
@@ -83,18 +88,18 @@ def _matched(stems: pl.Series, patterns: Sequence[str]) -> pl.DataFrame:
 
 def read_tree(
     source: Path, options: ImportOptions
-) -> tuple[pl.DataFrame, Floats | None, list[str]]:
-    """The table, the points and a report. Without images, the annotations are the rows."""
+) -> tuple[pl.DataFrame, Predictions | None, list[str]]:
+    """The table, each row's labels and a report. Without images, the annotations are the rows."""
     names, patterns = files.walk(source), options.pattern
-    pictures = common.images_in(names)
-    marks = _annotations(source, names, pictures, options.annotations, options.pts_origin)
+    pictures = common.recordings_in(names)
+    marks = _annotations(source, names, pictures, options)
     if not pictures and marks is None:
         raise BenchError("holds no images and no annotation files.")
     if pictures:
         listing = pl.DataFrame({"id": _stems(pictures), "path": pictures})
     else:
         assert marks is not None
-        bare = marks.ids.str.replace_all("\\", "/", literal=True)
+        bare = _images(marks).unique(maintain_order=True).str.replace_all("\\", "/", literal=True)
         types = "|".join(kind[1:] for kind in common.IMAGE_TYPES)
         listing = bare.str.replace(rf"(?i)\.({types})$", "").to_frame("id")
     if not patterns:
@@ -120,34 +125,45 @@ def read_tree(
     if len(table) < len(listing):
         left = listing.join(matched, on="id", how="anti")["id"]
         warn(f"{len(left):,} files fit no pattern and are left out (first: {some(left)}).")
-    return table, None if marks is None else _attach(table, marks, report), report
+    if pictures:
+        table = with_frames(table, source)
+    if marks is None:
+        return table, None, report
+    return *_attach(table, _rearranged(marks, options), report), report
+
+
+def _images(marks: Predictions) -> pl.Series:
+    return marks.ids if marks.images is None else marks.images
 
 
 def _annotations(
-    source: Path, names: list[str], pictures: list[str], given: files.PathLike | None, origin: int
+    source: Path, names: list[str], pictures: list[str], options: ImportOptions
 ) -> Predictions | None:
-    if given is not None:
-        parts = read_submission(given, LABELS, ReadOptions(pts_origin=origin)).parts
+    reading = ReadOptions(None, options.pts_origin, options.columns, scheme=options.scheme)
+    if options.annotations is not None:
+        parts = read_submission(options.annotations, LABELS, reading).parts
         if None not in parts:
-            raise BenchError(f"{given}: annotations must not be divided into folds.")
+            raise BenchError(f"{options.annotations}: annotations must not be divided into folds.")
         return parts[None]
     if pictures:  # a .txt or .json is an annotation only beside an image of the same name
         loose_types = (".txt", ".json", ".dat", ".feat")
         stems = set(_stems(pictures)) if any(n.lower().endswith(loose_types) for n in names) else ()
         names = [n for n in names if not n.lower().endswith(loose_types) or common.stem(n) in stems]
-    if not (chosen := point_files.best_format(names)):
+    if not (chosen := folders.best_format(names, folders.BESIDE_IMAGES)):
         return None
-    return Predictions(_stems(chosen), point_files.read_many(source, chosen, origin)).as_shapes()
+    return folders.read_files(source, chosen, reading, csv_files.read_points).as_labels()
 
 
-def _attach(table: pl.DataFrame, marks: Predictions, report: list[str]) -> Floats:
+def _attach(
+    table: pl.DataFrame, marks: Predictions, report: list[str]
+) -> tuple[pl.DataFrame, Predictions]:
     """Annotations find their images by id; a folder of their own in front does not matter."""
-    index = IdIndex(table)
-    rows = index.rows(marks.ids)
+    index, images = IdIndex(table), _images(marks)
+    rows = index.rows(images)
     for other in (r"^[^/]*/", r"^.*/"):
         if (rows < 0).all():
             rows = index.rows(
-                marks.ids.str.replace_all("\\", "/", literal=True).str.replace(other, "")
+                images.str.replace_all("\\", "/", literal=True).str.replace(other, "")
             )
     if (rows < 0).all():
         raise BenchError(
@@ -159,17 +175,34 @@ def _attach(table: pl.DataFrame, marks: Predictions, report: list[str]) -> Float
         warn(
             f"{len(stray):,} annotations name no one image and are left out (first: {some(stray)})."
         )
-    if (counts := np.bincount(rows[rows >= 0])).max() > 1:
-        raise BenchError(f"{table['id'][int(counts.argmax())]} has several annotations.")
-    points = np.full((len(table), *marks.values.shape[1:]), np.nan)
-    points[rows[rows >= 0]] = marks.values[rows >= 0]
-    report.append(f"{np.count_nonzero(counts):,} have {points.shape[1]} points.")
-    return points
+    marks, rows = marks.filtered(rows >= 0), rows[rows >= 0]
+    names = pl.DataFrame({"row": rows, "name": _images(marks)}).unique()
+    if (marks.images is None and len(names) < len(rows)) or names["row"].is_duplicated().any():
+        raise BenchError(f"{table['id'][int(np.bincount(rows).argmax())]} has several annotations.")
+    bare = np.setdiff1d(np.arange(len(table)), rows)
+    faces = table[np.concatenate([rows, bare])]
+    if faces["id"].is_duplicated().any() and not table["id"].is_duplicated().any():
+        faces = faces.with_columns(image="id", id=face_ids(faces["id"]))
+    report.append(f"{len(rows):,} have {marks.values.shape[1]} points.")
+    if marks.point_names:
+        report.append(f"They are numbered in the order {some(marks.point_names.names, 200)}.")
+
+    def padded(values: Any, filler: float) -> Any:
+        if values is None:
+            return None
+        return np.concatenate(
+            [values, np.full((len(bare), *values.shape[1:]), filler, values.dtype)]
+        )
+
+    boxes, hidden = padded(marks.boxes, np.nan), padded(marks.hidden, False)
+    return faces, Predictions(faces["id"], padded(marks.values, np.nan), boxes=boxes, hidden=hidden)
 
 
 def check_orientation(points: Floats, scheme: schemes.Scheme) -> None:
     """Refuse labels whose left is the subject's, or whose x and y are swapped."""
-    if not scheme.five:
+    if scheme == schemes.FIVE and (advice := schemes.other_order(points)):
+        raise BenchError(f"the five points {advice}")
+    if not (scheme.five and all(scheme.five)):
         return
     five = scheme.to_five(points[:: max(1, len(points) // 2000)])
     five = five[complete(five)]
@@ -182,13 +215,14 @@ def check_orientation(points: Floats, scheme: schemes.Scheme) -> None:
             )
 
 
-def rearranged(points: Floats, order: str | None, swap_xy: bool) -> Floats:
+def _rearranged(marks: Predictions, options: ImportOptions) -> Predictions:
     """The user's own word on their files: which points to take, and which axis comes first."""
-    if order:
+    if options.point_order:
         try:
-            points = points[:, [int(index) for index in order.split(",")]]
+            marks = marks.reordered([int(index) for index in options.point_order.split(",")])
         except (ValueError, IndexError) as error:
+            last = marks.values.shape[1] - 1
             raise BenchError(
-                f"--point-order takes indices from 0 to {points.shape[1] - 1}, such as 1,0,2,4,3."
+                f"--point-order takes indices from 0 to {last}, such as 1,0,2,4,3."
             ) from error
-    return points[..., ::-1] if swap_xy else points
+    return replace(marks, values=marks.values[..., ::-1]) if options.swap_xy else marks

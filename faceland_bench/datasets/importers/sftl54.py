@@ -43,7 +43,8 @@ def _labels(source: Path, names: list[str]) -> dict[str, Any]:
 
 def read(source: Path, options: ImportOptions) -> Imported:
     names = [name for name in files.walk(source) if "/iron/" not in f"/{name}"]
-    pictures = dict(common.found(_FRAME, common.images_in(names)))
+    frames_only = (name for name, _ in common.found(r"(^|/)images/[^/]+$", names))
+    pictures = dict(common.found(_FRAME, common.images_in(frames_only)))
     paths = {match[2]: name for name, match in pictures.items()}
     labels = _labels(source, names)
     thermal = {m[2]: (m, labels[n]) for n, m in common.found(_FRAME, labels) if m[6] == "1"}

@@ -109,7 +109,7 @@ class LandmarkIO(ModelIO):
             and crop.margin is not None
         ):
             warn("The manifest has no boxes, so they are drawn round its own points.")
-            points = schemes.named(crop.scheme).adopt(manifest.points)
+            points = schemes.named(crop.scheme).adopt(manifest.points[given.rows])
             boxes = geometry.around(completed(points, points), crop.margin)
         for row in np.flatnonzero(~complete(boxes)):
             boxes[row] = geometry.frame(faces.image(int(row)))

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from faceland_bench import schemes
+from faceland_bench.formats.point_names import matching_order
 from faceland_bench.metrics import point_errors
 from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
@@ -66,6 +67,8 @@ class Predicted:
 
 def join(joiner: Joiner, fold: int, subset: Subset, scheme: str | None) -> Predicted:
     rows, what = joiner.part(fold), f"test images in fold {fold}"
+    if order := matching_order(rows.point_names, joiner.manifest.point_names):
+        rows = rows.reordered(order)
     values = rows.values
     if values.shape[1] == 0:  # nothing was detected anywhere
         values, scheme = np.full((len(values), subset.scheme.count, 2), np.nan), subset.scheme.name

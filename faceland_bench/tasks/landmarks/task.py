@@ -33,7 +33,7 @@ from faceland_bench.tasks.task import PROTOCOL_OPTIONS, Task
 if TYPE_CHECKING:
     from faceland_bench.tasks.model_io import ModelIO
 
-_OWN_OPTIONS = ("annotations", "normaliser", "threshold", "scheme")
+_OWN_OPTIONS = ("annotations", "normaliser", "threshold", "scheme", "image_size")
 _NORMALISERS = {
     "pupils": "the distance between the eye centres",
     "corners": "the distance between the outer eye corners",
@@ -84,13 +84,16 @@ class Landmarks(Task):
         return subset.filtered(have_area(around(subset.completed_points, 0)))
 
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> LandmarkEvaluation:
-        options.refuse_all_but(("truth", "ids", "allow_missing", *_OWN_OPTIONS), "--truth")
+        usable = ("truth", "truth_columns", "columns", "ids", "allow_missing", *_OWN_OPTIONS)
+        options.refuse_all_but(usable, "landmarks under --truth")
         truth, reading = options.truth, options.reading
         paths = [str(s) for s in (submission, truth) if isinstance(s, str | os.PathLike)]
         if reading.ids is None and [path[-5:] for path in paths] == [".json"] * 2:
             reading = replace(reading, ids=truth)  # a COCO results list names no files itself
         entry = read_submission(submission, POINTS, reading)
-        manifest = truth_files.read_truth(truth, replace(reading, ids=None))
+        manifest = truth_files.read_truth(truth, options.reading_the_truth)
+        if options.scheme is None and options.normaliser in (None, "pupils"):
+            truth_files.refuse_another_order(manifest)
         protocol, manifest, scheme = truth_files.truth_protocol(manifest, entry, options.scheme)
         entry.declared = msgspec.structs.replace(entry.declared, scheme=scheme)
         benchmark = Benchmark(options.applied_to(protocol), self, manifest)

@@ -2,19 +2,20 @@
 
 import os
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from faceland_bench import schemes
-from faceland_bench.datasets.manifest import Manifest, read_manifest
+from faceland_bench.datasets.manifest import FRAME, PALETTE, Manifest, read_manifest
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats.reading import LABELS, TABLES, ReadOptions, read_submission
+from faceland_bench.formats import containers
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.reading import LABELS, read_submission
 from faceland_bench.formats.submission import Submission
 from faceland_bench.protocol.spec import Protocol, Test
 
-_NOT_GROUPS = ("id", "image", "subject", "path", "frame", "synthetic")
+_NOT_GROUPS = ("id", "image", "subject", "path", "frame", "synthetic", FRAME, PALETTE)
 _MOST_GROUP_VALUES = 30
 
 
@@ -22,9 +23,24 @@ def read_truth(truth: Any, options: ReadOptions) -> Manifest:
     """A manifest, or landmarks in any submission format."""
     if isinstance(truth, Manifest):
         return truth
-    is_path = isinstance(truth, str | os.PathLike)
-    if is_path and (Path(truth).suffix.lower() in TABLES or Path(truth, "manifest.csv").is_file()):
-        return read_manifest(truth)
+    if not isinstance(truth, str | os.PathLike):
+        return _from_submission(truth, options)
+    with containers.unpacked(truth) as path:
+        if (path / "manifest.csv").is_file() or (path.is_file() and containers.is_flat_table(path)):
+            return read_manifest(path, options)
+        return _from_submission(path, options)
+
+
+def refuse_another_order(manifest: Manifest) -> None:
+    """Five points that form a face only in another order would be divided by the wrong length."""
+    if manifest.points is not None and (advice := schemes.other_order(manifest.points)):
+        raise BenchError(
+            f"the truth's five points {advice} If they are in the usual order after all, pass "
+            "--scheme 5."
+        )
+
+
+def _from_submission(truth: Any, options: ReadOptions) -> Manifest:
     labels = read_submission(truth, LABELS, options)
     with located(labels.source):
         if None not in labels.parts:

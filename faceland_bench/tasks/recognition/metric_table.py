@@ -57,6 +57,7 @@ METRICS = MetricTable(
             "EER",
             False,
             "The minimum over thresholds of max(FAR, FRR).",
+            in_groups=True,
             interval=Interval.RATE,
             on_board=True,
         ),

@@ -1,147 +1,154 @@
-"""Scoring a file of scores that carries its own labels."""
+"""Scoring with no protocol: scores that carry their labels, or anything against a trial list."""
 
-from pathlib import Path
+import os
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
-import polars as pl
-from numpy.typing import NDArray
 
 from faceland_bench import __version__, environment, files
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats import score_files
-from faceland_bench.metrics.arrays import Ints
-from faceland_bench.metrics.trials import ListTrials, SeparateTrials, Trials
+from faceland_bench.formats.pair_lists import PairList, lists_pairs, read_pairs, read_scores
+from faceland_bench.formats.reading import VECTORS, read_submission
+from faceland_bench.protocol import leaks
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.claims import Claim
 from faceland_bench.scoring.evaluation import Evaluation, default_name
 from faceland_bench.scoring.options import ScoreOptions
-from faceland_bench.scoring.result import Provenance, Result
+from faceland_bench.scoring.result import NOT_RANKED, Provenance, Result, Table
+from faceland_bench.tasks.recognition import trial_lists
 from faceland_bench.tasks.recognition.claims import explain_claim, wanted_fars
+from faceland_bench.tasks.recognition.listed_pairs import ListedPairs
 from faceland_bench.tasks.recognition.metric_table import METRICS
 from faceland_bench.tasks.recognition.scoring import diagnose_order, score_recognition
 
-
-def _self_matches(listed: score_files.ScoreList) -> NDArray[np.bool_]:
-    """The pairs whose probe and reference are one image of one subject."""
-    pairs, nothing = listed.pairs, np.zeros(len(listed.scores), bool)
-    if pairs is None or not {"image", "template"} <= set(pairs.columns):
-        return nothing
-    same_name = (pairs["image"] == pairs["template"]).to_numpy()
-    if not same_name.any() or pairs["image"].n_unique() == 1:
-        return nothing
-    if pairs["template"].equals(pairs["reference"]):
-        return nothing  # these name subjects, not images
-    one_subject_a_name = pairs.n_unique(["image", "probe"]) == pairs["image"].n_unique()
-    if one_subject_a_name and (same_name & ~listed.genuine).any():
-        return nothing  # each side numbers its own images
-    return same_name & listed.genuine
-
-
-def _with_failed_probes(pairs: pl.DataFrame) -> pl.DataFrame:
-    """As in a score matrix, one NaN fails its probe, unless it is the reference that failed."""
-    failed = pl.col("score").is_nan()
-    if "image" not in pairs.columns or pairs["image"].n_unique() == 1:
-        return pairs
-    if not pairs["score"].is_nan().any():
-        return pairs
-    reference = [name for name in ("reference", "template") if name in pairs.columns]
-    holes = pairs.with_columns(hole=failed & ~failed.all().over(reference))
-    score = pl.when(pl.col("hole").any().over("image", "probe")).then(np.nan).otherwise("score")
-    return holes.with_columns(score=score).drop("hole")
-
-
-def _probe_images(pairs: pl.DataFrame) -> Ints | None:
-    """Each pair's probe by number, if each is named and meets a whole gallery, as ranks need."""
-    if "image" not in pairs.columns or pairs["image"].n_unique() == 1:
-        return None
-    images = pairs.select(pl.struct("image", "probe").rle_id()).to_series().to_numpy()
-    sizes = np.bincount(images)
-    return images.astype(np.intp) if 2 <= sizes.min() == sizes.max() else None
-
-
-def _trials(
-    listed: score_files.ScoreList, sign: float, itself: NDArray[np.bool_]
-) -> tuple[Trials, int, str]:
-    """The trials in an order that is free of the file's, their subjects, and a label hash."""
-    if listed.pairs is None:
-        same, other = (np.sort(sign * listed.scores[s]) for s in (listed.genuine, ~listed.genuine))
-        return SeparateTrials(same, other), len(listed.scores), f"{len(same)}+{len(other)}"
-    if itself.any() and not (listed.genuine & ~itself).any():
-        raise BenchError("every genuine pair compares an image with itself.")
-    subjects = pl.concat([listed.pairs[side].unique() for side in ("probe", "reference")])
-    names = pl.Enum(subjects.unique().sort())
-    scores = np.where(itself, 0.0, sign * listed.scores)
-    pairs = _with_failed_probes(listed.pairs.with_columns(score=scores))
-    # Each name becomes its place in sorted order, since numbers sort far faster than text.
-    numbered = [pairs[side].cast(names).to_physical() for side in ("probe", "reference")]
-    if "image" in pairs.columns:
-        numbered.insert(
-            0, pairs["image"].cast(pl.Enum(pairs["image"].unique().sort())).to_physical()
-        )
-    pairs = pl.DataFrame([*numbered, pairs["score"]])
-    pairs = pairs.with_columns(itself=itself).sort(pairs.columns)
-    images = _probe_images(pairs)
-    if itself.any():
-        others = pairs.filter(~pl.col("itself"))
-        images = _probe_images(others) if images is None else images[~pairs["itself"].to_numpy()]
-        pairs = others
-    probe, reference = (pairs[side].to_numpy().astype(np.intp) for side in ("probe", "reference"))
-    sides = (probe, reference) if images is None else (probe, reference, images)
-    labels = files.short_hash(side.astype("<i4").tobytes() for side in sides)
-    trials = ListTrials(pairs["score"].to_numpy(), probe, reference, images)
-    return trials, len(names.categories), labels
+_INCOMPLETE = (
+    "expected a score and a label in each row. If it has the two subjects in place of a label, "
+    "pass --columns, such as '_,reference_subject,probe_subject,score'. For pairs of images, give "
+    "their trial list as --truth; for genuine scores alone, add --impostors."
+)
 
 
 class ScoreFileEvaluation(Evaluation):
     task, metrics = "recognition", METRICS
 
-    def __init__(self, path: files.PathLike, options: ScoreOptions) -> None:
-        self.path, self.options = Path(path), options
-        if options.impostors is None:
-            listed = score_files.read_labelled(self.path)
+    def __init__(self, submission: Any, options: ScoreOptions) -> None:
+        self.options = options
+        self.leak: str | None = None
+        is_path = isinstance(submission, str | os.PathLike)
+        self.source = os.fspath(submission) if is_path else "the submission"
+        self.name = default_name(self.source)
+        self.digest = (
+            self._digest_of_files(submission) if is_path and os.path.isfile(submission) else ""
+        )
+        if options.truth is not None:
+            listed = self._against_trials(submission)
+        elif options.impostors is not None:
+            listed = self._from_two_lists(submission, options.impostors)
         else:
-            listed = score_files.read_separate(self.path, Path(options.impostors))
-        self.names_subjects, itself = listed.pairs is not None, _self_matches(listed)
-        self.self_matches = int(itself.sum())
-        with located(path):
-            sign = -1.0 if options.distances else 1.0
-            self.trials, self.subjects, self.labels = _trials(listed, sign, itself)
+            listed = read_pairs(submission, options.reading)
+        with located(self.source):
+            if listed.scores is None or listed.genuine is None:
+                raise BenchError(_INCOMPLETE)
+            self.are_distances = options.distances or listed.are_distances
+            scores = -listed.scores if self.are_distances else listed.scores
+            self.listed = ListedPairs.of(listed, scores, listed.genuine)
+            self.trials, self.subjects, self.labels = self.listed.trials()
+        if options.truth is not None:
+            pairs = listed.names.select(trial_lists.SIDES).sort(trial_lists.SIDES).write_csv()
+            self.labels = files.short_hash([self.labels.encode(), pairs.encode()])
+
+    def _digest_of_files(self, path: files.PathLike) -> str:
+        paths = (path, self.options.impostors)
+        return "+".join(files.sha256(path) for path in paths if path and os.path.isfile(path))
+
+    def _from_two_lists(self, genuine: files.PathLike, impostors: files.PathLike) -> PairList:
+        same, other = (read_scores(path, self.options.reading) for path in (genuine, impostors))
+        if same.scores is None or other.scores is None or same.are_distances != other.are_distances:
+            raise BenchError(f"{genuine} and {impostors} must both have the column 'score'.")
+        if unused := [*same.groups.columns, *other.groups.columns]:
+            raise BenchError(
+                f"to use the column '{unused[0]}', give one list with a 'label' column."
+            )
+        scores = np.concatenate([same.scores, other.scores])
+        is_genuine = np.arange(len(scores)) < len(same.scores)
+        return PairList(scores=scores, genuine=is_genuine, are_distances=same.are_distances)
+
+    def _against_trials(self, submission: Any) -> PairList:
+        options = self.options
+        trials = read_pairs(options.truth, options.reading_the_truth)
+        if trials.genuine is None or not set(trial_lists.SIDES) <= set(trials.names.columns):
+            raise BenchError(
+                f"{options.truth}: expected two images and a label in each row. Describe its "
+                "columns with --truth-columns, such as 'a,b,label'."
+            )
+        if lists_pairs(submission, options.reading):
+            listed = read_pairs(submission, options.reading)
+            with located(self.source):
+                scores = trial_lists.from_scores(listed, trials, options.allow_missing)
+            return replace(trials, scores=scores, are_distances=listed.are_distances)
+        entry = read_submission(submission, VECTORS, options.reading)
+        self.name, self.digest = entry.declared.name or self.name, entry.sha256
+        with located(self.source):
+            if (rows := entry.parts.get(None)) is None:
+                raise BenchError("is divided into folds. A trial list takes one model's output.")
+            if rows.gallery_ids is None and options.distances:
+                raise BenchError("--distances is for scores, and these are embeddings.")
+            scores = trial_lists.from_vectors(rows, trials, options.allow_missing)
+        if rows.seen and not set(rows.seen).isdisjoint(leaks.id_marks(rows.ids)):
+            self.leak = "its model was trained on subjects among these images"
+        return replace(trials, scores=scores, are_distances=False)
+
+    def _by_group(self, column: str) -> dict[str, Table]:
+        """Each group's pairs, pooled over the folds."""
+        tables: dict[str, Table] = {}
+        for value, part in self.listed.divided_by(column).items():
+            tables[value] = {"count": len(part.pairs)}
+            if part.pairs.filter(~part.pairs["itself"])["genuine"].n_unique() == 2:
+                trials, subjects, _ = part.trials()
+                scored, _ = score_recognition([(1, trials[0])], subjects, (), None)
+                tables[value]["eer"] = scored.metrics["eer"].value
+        return tables
+
+    def _notes(self) -> list[str]:
+        notes = []
+        if count := self.listed.pairs["itself"].sum():
+            notes.append(f"{count:,} pairs compare an image with itself and are left out.")
+        if not self.listed.names_subjects:
+            notes.append("The scores name no subjects, so pairs count as independent.")
+        elif self.trials[0].probe_subjects.size == 0:
+            notes.append(
+                "Not every probe is named and meets the same gallery, so ranks are left out."
+            )
+        return [*notes, f"{NOT_RANKED}{self.leak}."] if self.leak else notes
 
     def result(self) -> Result:
-        options = self.options
+        options, folds = self.options, list(enumerate(self.trials, 1))
+        numbers = signature.ranges([number for number, _ in folds])
         line = signature.line(
-            {"protocol": "scores", "version": 1, "folds": 1, "labels": self.labels}
+            {"protocol": "scores", "version": 1, "folds": numbers, "labels": self.labels}
         )
         fars, seed = wanted_fars((1e-2, 1e-3, 1e-4), options), line if options.intervals else None
-        scored, _ = score_recognition(
-            [(1, self.trials)], self.subjects, fars, seed, options.distances
-        )
-        scored.diagnosis = diagnose_order(scored, options.distances)
-        digest = "+".join(files.sha256(path) for path in (self.path, options.impostors) if path)
+        scored, _ = score_recognition(folds, self.subjects, fars, seed, self.are_distances)
+        scored.diagnosis = diagnose_order(scored, self.are_distances)
+        for column in (name for name in self.listed.groups.columns if name != "fold"):
+            scored.groups[column] = self._by_group(column)
         provenance = Provenance(
             __version__,
-            digest,
+            self.digest,
             "scores",
             distances=options.distances,
             environment=environment.of_scoring(),
         )
-        name = options.name or default_name(str(self.path))
-        result = scored.as_result(name, "scores", self.task, line, provenance)
-        result.resampled = "subjects" if self.names_subjects else "pairs"
-        if self.self_matches:
-            result.notes.append(
-                f"{self.self_matches:,} pairs compare an image with itself and are left out."
-            )
-        if not self.names_subjects:
-            result.notes.append("The scores name no subjects, so pairs count as independent.")
+        result = scored.as_result(options.name or self.name, "scores", self.task, line, provenance)
+        result.resampled = "subjects" if self.listed.names_subjects else "pairs"
+        result.notes += self._notes()
+        if not self.listed.names_subjects:
             result.unranked = (
                 "its scores name no subjects, so they cannot be paired with another entry's"
             )
-        elif self.trials.probe_subjects.size == 0:
-            result.notes.append(
-                "Not every probe is named and meets the same gallery, so ranks are left out."
-            )
+        result.unranked = self.leak or result.unranked
         return result
 
     def explain(self, claim: Claim, result: Result) -> str:
-        return explain_claim(claim, result, [self.trials])
+        return explain_claim(claim, result, self.trials)

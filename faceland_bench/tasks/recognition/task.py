@@ -68,11 +68,16 @@ class Recognition(Task):
         return replace(subset, rows=rows, in_gallery=np.isin(rows, gallery))
 
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> ScoreFileEvaluation:
-        if not isinstance(submission, str | os.PathLike):
+        usable = ("far", "distances", "columns")
+        if options.truth is not None:
+            more = ("truth", "truth_columns", "ids", "allow_missing")
+            options.refuse_all_but((*usable, *more), "a trial list")
+        elif isinstance(submission, str | os.PathLike):
+            options.refuse_all_but(
+                (*usable, "impostors"), "a score file (no --protocol or --truth)"
+            )
+        else:
             raise BenchError("give a protocol or the truth to score against.")
-        options.refuse_all_but(
-            ("impostors", "far", "distances"), "a score file (no --protocol or --truth)"
-        )
         return ScoreFileEvaluation(submission, options)
 
     def exported(self, table: pl.DataFrame, subset: Subset, role: str) -> pl.DataFrame:

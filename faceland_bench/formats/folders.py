@@ -1,0 +1,148 @@
+"""Folders with a file for each image. A file's id is its path without the last extension."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from faceland_bench import files
+from faceland_bench.binary_files import load_mat, load_npy, load_tensors
+from faceland_bench.errors import BenchError, located, some
+from faceland_bench.formats import json_faces, point_files, xml_files, yolo
+from faceland_bench.formats.face_list import FaceList
+from faceland_bench.formats.json_text import decode
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.point_files import suffix
+from faceland_bench.formats.submission import (
+    POINT_NAMES,
+    VECTOR_NAMES,
+    Predictions,
+    Submission,
+    numbered_faces,
+    stack,
+    text_ids,
+)
+from faceland_bench.metrics.arrays import numeric
+
+ReadTable = Callable[[Path, ReadOptions, str | None], Submission]
+
+BESIDE_IMAGES = (".ljson", ".pts", ".feat", ".tem", ".5pt", ".3pts", ".json", ".dat", ".txt")
+KINDS = (*BESIDE_IMAGES, ".xml", ".mat", ".npy", ".csv", ".pt")
+"""In order of preference, for folders that hold the same faces in two formats."""
+_NO_IMAGES = ("classes.txt", "readme.txt", "license.txt")
+_MATLAB_POINTS = ("pt3d_68", "pts_2d", "pt2d")
+"""Those of AFLW2000-3D and 300W-LP, which count pixels from 1."""
+
+
+def best_format(names: Sequence[str], allowed: Sequence[str] = KINDS) -> list[str]:
+    """The files of the preferred format, provided that no face comes only in a rival format."""
+    kinds: dict[str, list[str]] = {kind: [] for kind in allowed}
+    for name in names:
+        if name.rpartition("/")[2].lower() not in _NO_IMAGES:
+            kinds.get(suffix(name), []).append(name)
+    if kinds[".ljson"] and kinds[".pts"]:
+        stems = {name[:-6] for name in kinds[".ljson"]}
+        if extra := [name for name in kinds[".pts"] if name[:-4] not in stems]:
+            raise BenchError(f"mixes .ljson and .pts files ({some(extra)}); keep to one format.")
+    most = max(map(len, kinds.values()))  # a stray list or log does not outrank the faces
+    return next(found for found in kinds.values() if len(found) > 2 or len(found) == most)
+
+
+def _stem(name: str) -> str:
+    return name[: name.rfind(".")]
+
+
+def _add_json(faces: FaceList, path: Path, image: str) -> None:
+    data = files.as_utf8(files.read_bytes(path, 16 * point_files.MAX_BYTES), path)
+    content = decode(data)
+    keys = content.keys() if isinstance(content, dict) else ()
+    if "shapes" in keys:
+        json_faces.add_labelme(faces, image, content)
+    elif "version" in keys and (content.get("groups") or "labels" in keys):
+        faces.add(image, point_files.ljson(data))
+    elif "instance_info" in keys:  # mmpose's demo
+        folder, slash, name = image.rpartition("/")
+        json_faces.add_detected(faces, folder + slash + name.removeprefix("results_"), content)
+    else:
+        json_faces.add_detected(faces, image, content)
+
+
+def _array(path: Path, pts_origin: int) -> NDArray[Any]:
+    if path.suffix.lower() != ".mat":
+        content = load_npy(path) if path.suffix.lower() == ".npy" else load_tensors(path)
+        return numeric(content, "its content").squeeze()
+    arrays = load_mat(path)
+    keys = [key for key in (*_MATLAB_POINTS, *POINT_NAMES, *VECTOR_NAMES) if key in arrays]
+    if not keys and len(arrays) != 1:
+        raise BenchError(
+            f"expected an array named 'points' or 'embedding', found {some(arrays, 8)}."
+        )
+    key = (keys or list(arrays))[0]
+    values = numeric(arrays[key], f"'{key}'").astype(np.float64)
+    return values - pts_origin if key in _MATLAB_POINTS else values
+
+
+def _read_tables(
+    folder: Path, names: Sequence[str], options: ReadOptions, read_table: ReadTable
+) -> Predictions:
+    parts: list[Predictions] = []
+    for name in names:
+        with located(folder / name):
+            found = read_table(folder / name, options, _stem(name)).parts
+            if None not in found or (parts and found[None].point_names != parts[0].point_names):
+                raise BenchError("has folds, or other names of points than the first file.")
+        parts.append(found[None])
+    images = pl.concat([rows.ids if rows.images is None else rows.images for rows in parts])
+    faces = numbered_faces(
+        images.to_list(), stack(images.to_list(), [v for rows in parts for v in rows.values])
+    )
+
+    def joined(name: str) -> Any:
+        values = [getattr(rows, name) for rows in parts]
+        return None if any(value is None for value in values) else np.concatenate(values)
+
+    return replace(
+        faces,
+        boxes=joined("boxes"),
+        scores=joined("scores"),
+        hidden=joined("hidden"),
+        point_names=parts[0].point_names,
+    )
+
+
+def _first_text(folder: Path, names: Sequence[str]) -> bytes:
+    heads = (files.read_bytes(folder / name, head=4096).strip() for name in names)
+    return next(filter(None, heads), b"")
+
+
+def read_files(
+    folder: Path, names: Sequence[str], options: ReadOptions, read_table: ReadTable
+) -> Predictions:
+    """`names` are files of one format."""
+    if not names:
+        raise BenchError(f"holds no files of a known kind ({', '.join(KINDS)}).")
+    kind, faces = suffix(names[0]), FaceList()
+    first = _first_text(folder, names) if kind in (".txt", ".csv") else b""
+    if kind == ".txt" and yolo.is_yolo(first) and not options.columns:
+        return yolo.read_yolo(folder, names, options)
+    is_bare = (
+        not first.lstrip(b'\xef\xbb\xbf\xff\xfe,;\t "')[:1].isalpha() or first[:3].lower() == b"nan"
+    )
+    if kind in (".txt", ".csv") and (options.columns or not is_bare):
+        return _read_tables(folder, names, options, read_table)
+    if kind in point_files.PARSERS:
+        values = point_files.read_many(folder, names, options.pts_origin)
+        return Predictions(text_ids(list(map(_stem, names))), values)
+    for name in names:
+        with located(folder / name):
+            if kind == ".xml":
+                xml_files.add_faces(faces, folder / name)
+            elif kind == ".json":
+                _add_json(faces, folder / name, _stem(name))
+            else:
+                faces.add(_stem(name), _array(folder / name, options.pts_origin))
+    return faces.predictions(options.scheme)

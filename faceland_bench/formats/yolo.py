@@ -1,0 +1,120 @@
+"""YOLO's pose and face labels: a file for each image, and a line for each face.
+
+A line has the class, the box's centre and size, the points, and perhaps a confidence. All are
+fractions of the image's size. Ultralytics converts them to and from pixels with no offset.
+"""
+
+import os
+import re
+from collections.abc import Sequence
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+
+from faceland_bench import files, schemes
+from faceland_bench.errors import BenchError, located
+from faceland_bench.formats.face_list import FaceList
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.submission import Predictions
+from faceland_bench.metrics.arrays import Floats
+
+_FRACTION = rb"[ \t]+(0(\.\d*)?|1(\.0*)?|\.\d+|\d(\.\d+)?e-\d+)"
+_LINE = re.compile(rb"\s*\d{1,3}(\.0)?(%b){4}(?!\S)" % _FRACTION)
+_IMAGE_TYPES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff", ".webp")
+
+
+def is_yolo(data: bytes) -> bool:
+    return bool(_LINE.match(data))
+
+
+class _Sizes:
+    """Each label file's image lies beside it, or under `images` in place of `labels`."""
+
+    def __init__(self, given: str | None) -> None:
+        found = re.fullmatch(r"(\d{1,6})\s*[x×,]\s*(\d{1,6})", (given or "").lower())
+        if given and not found:
+            raise BenchError(f"expected an image size such as 640x512, found '{given}'.")
+        self._given = (int(found[1]), int(found[2])) if found else None
+        self._images_in = cache(self._list_images)
+
+    @staticmethod
+    def _list_images(folder: str) -> dict[str, str]:
+        names = os.listdir(folder) if os.path.isdir(folder) else []
+        images = (name for name in names if name.lower().endswith(_IMAGE_TYPES))
+        return {name[: name.rfind(".")]: os.path.join(folder, name) for name in images}
+
+    def of(self, label: Path) -> tuple[int, int]:
+        if self._given:
+            return self._given
+        from faceland_bench.imaging.headers import header
+
+        own = str(label.parent.absolute())
+        for folder in (own, "images".join(own.rsplit("labels", 1))):
+            if image := self._images_in(folder).get(label.stem):
+                if (about := header(image)).orientation != 1:
+                    raise BenchError(
+                        f"{image} has an orientation tag, which YOLO applies and fbench does not. "
+                        "Save the images upright."
+                    )
+                return about.width, about.height
+        raise BenchError(
+            "holds YOLO's fractions of the image's size, but the image is neither beside it nor in "
+            "a folder images/ beside labels/. Pass --image-size, such as 640x512."
+        )
+
+
+def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
+    """The number of points, and of values for each."""
+    width = values.shape[1]
+    fits = [(width // step, step) for step in (2, 3) if width % step < 2 and width >= 2 * step]
+    known = {scheme.count for scheme in schemes.SCHEMES.values()}
+    if scheme:
+        fits = [fit for fit in fits if fit[0] == schemes.named(scheme).count] or fits
+    flagged = [
+        (n, 3) for n, step in fits if step == 3 and np.isin(values[:, 2::3], (0, 1, 2)).all()
+    ]
+    if len(fits := flagged or [fit for fit in fits if fit[0] in known] or fits) != 1:
+        raise BenchError(
+            f"has {width} numbers after each YOLO box, which give no one count of points. "
+            "If there are points, say how many with --scheme."
+        )
+    return fits[0]
+
+
+def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predictions:
+    sizes, images, scales, empty = _Sizes(options.image_size), [], [], []
+    lines: list[list[bytes]] = []
+    for name in names:
+        with located(folder / name):
+            own = [
+                line.split()
+                for line in files.read_bytes(folder / name).splitlines()
+                if line.strip()
+            ]
+            if len({len(line) for line in [*own, *lines[:1]]}) > 1:
+                raise BenchError("its lines are not as long as the other YOLO lines.")
+            if own:
+                scales += [sizes.of(folder / name)] * len(own)
+            else:
+                empty.append(name[:-4])
+        lines += own
+        images += [name[:-4]] * len(own)
+    try:
+        values = np.array([list(map(float, line)) for line in lines])
+    except ValueError as error:
+        raise BenchError(f"a YOLO line holds something other than numbers ({error}).") from error
+    if len(np.unique(values[:, 0])) > 1:
+        raise BenchError("has YOLO lines of several classes. Keep only the faces'.")
+    count, step = _layout(values[:, 5:], options.scheme)
+    points, scale = values[:, 5 : 5 + count * step].reshape(-1, count, step), np.array(scales)
+    points[(points[..., :2] == -1).all(axis=2)] = np.nan
+    points[..., :2] *= scale[:, None]
+    centres, halves = values[:, 1:3] * scale, values[:, 3:5] * scale / 2
+    boxes, faces = np.hstack([centres - halves, centres + halves]), FaceList()
+    has_scores = values.shape[1] > 5 + count * step
+    for row, image in enumerate(images):
+        faces.add(image, points[row], boxes[row], values[row, -1] if has_scores else None)
+    for image in empty:
+        faces.add(image, None)
+    return faces.predictions()

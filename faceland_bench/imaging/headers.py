@@ -1,0 +1,70 @@
+"""What an image file says of itself, without decoding its pixels."""
+
+import io
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from PIL import Image
+
+from faceland_bench import files
+from faceland_bench.errors import BenchError
+
+MAX_PIXELS = 100_000_000
+ORIENTATION = 274
+_FILTERS = threading.Lock()  # two threads in catch_warnings can leave every warning silenced
+
+
+@dataclass(frozen=True)
+class Header:
+    width: int
+    height: int
+    orientation: int = 1
+    is_grey: bool = False
+    has_more_pages: bool = False
+
+
+@contextmanager
+def quietly() -> Iterator[None]:
+    """Pillow warns of odd tags and large sizes."""
+    with _FILTERS, warnings.catch_warnings(action="ignore"):
+        yield
+
+
+def check_pixels(width: int, height: int) -> None:
+    if width * height > MAX_PIXELS:
+        raise BenchError(f"has over {MAX_PIXELS:,} pixels, which is the limit.")
+
+
+def header(source: files.PathLike | bytes) -> Header:
+    """Pillow reads it. It gives zeros for the rare depths that only OpenCV knows."""
+    try:
+        with (
+            quietly(),
+            Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image,
+        ):
+            width, height = size = image.size
+            is_tiff, is_grey = image.format == "TIFF", image.mode[0] in "1LIF"
+            turn = image.getexif().get(ORIENTATION, 1) if image.format != "PNG" else 1
+            if more := is_tiff and getattr(image, "is_animated", False):
+                image.seek(1)
+                more = image.size == size  # a smaller page is a preview
+    except Image.DecompressionBombError:
+        width, height = MAX_PIXELS, 2
+    except (OSError, ValueError, SyntaxError, EOFError, TypeError):
+        return Header(0, 0)
+    check_pixels(width, height)
+    return Header(width, height, turn, is_grey, more)
+
+
+def as_stored(image: NDArray[Any], orientation: int) -> NDArray[Any]:
+    """Undo the turn that TIFF decoders make for an orientation tag."""
+    if orientation in (5, 6, 7, 8):
+        image = image.swapaxes(0, 1)
+    flips = {2: (1,), 3: (0, 1), 4: (0,), 6: (0,), 7: (0, 1), 8: (1,)}.get(orientation, ())
+    return np.ascontiguousarray(np.flip(image, flips))
