@@ -28,7 +28,7 @@ plugins:
 nav:
   - Home: index.md
   - tutorial.md
-  - Scoring: [formats.md, datasets.md, protocols.md, metrics.md, reports.md]
+  - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, reports.md]
   - Training: [entrants.md, studies.md, safeguards.md, papers.md]
   - Measurements: [results.md, performance.md]
   - Python: [api.md, reference.md, architecture.md]

@@ -58,7 +58,7 @@ def importing() -> None:
 def _landmark_commands(count: int) -> dict[str, list]:
     folder, points = Path(f"l{count}"), inputs.shapes(count)[0]
     ids = [f"subject{i // 100}/frame{i}.png" for i in range(count)]
-    table = pl.DataFrame({"id": [f"data/{name}" for name in ids]})
+    table = pl.DataFrame({"id": [name.removesuffix(".png") for name in ids]})
     truth, commands = Manifest.of(table, points).write(folder), {}
     for name, write in face_files.WRITERS.items():
         (folder / name).mkdir()

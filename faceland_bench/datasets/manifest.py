@@ -253,7 +253,7 @@ def read_manifest(path: files.PathLike, options: ReadOptions | None = None) -> M
         known = {"subject", "path", *BOX_COLUMNS, *FACE_COLUMNS} & set(names)
         return len(names) > 1 and bool(known and set(ID_NAMES) & set(names))
 
-    faces = read_face_table(path, options or ReadOptions(), None, None, lists_images)
+    faces = read_face_table(path, options or ReadOptions(), None, lists_images)
     text = faces.text
     if "image" in text.columns and text["image"].equals(text["id"]):
         text = text.with_columns(id=face_ids(text["image"]))

@@ -20,6 +20,7 @@ from faceland_bench.formats.submission import (
     Submission,
     by_fold,
     declared,
+    face_ids,
     text_ids,
 )
 from faceland_bench.formats.tables import Table
@@ -60,8 +61,8 @@ def _declarations(text: pl.DataFrame) -> tuple[Declared, pl.Series | None]:
     return declared(about), folds
 
 
-def read_points(path: Path, options: ReadOptions, own_id: str | None = None) -> Submission:
-    faces = read_face_table(path, options, (*_ABOUT_A_FACE, *_DECLARED, *_GROUPS), own_id)
+def read_points(path: Path, options: ReadOptions) -> Submission:
+    faces = read_face_table(path, options, (*_ABOUT_A_FACE, *_DECLARED, *_GROUPS))
     if faces.points is None:
         raise BenchError("has no points.")
     text = faces.text
@@ -72,11 +73,14 @@ def read_points(path: Path, options: ReadOptions, own_id: str | None = None) -> 
         warn(
             f"{path}: its column '{name}' is not used. Figures are grouped by the truth's columns."
         )
+    images = text.get_column("image", default=None)
     score = next((text[name] for name in ("score", "confidence") if name in text.columns), None)
     rows = Predictions(
-        text["id"],
+        face_ids(text["id"])
+        if folds is None and images is not None and images.equals(text["id"])
+        else text["id"],
         faces.points,
-        images=text.get_column("image", default=None),
+        images=images,
         boxes=faces.face_boxes,
         scores=_detector_scores(score),
         hidden=faces.hidden,
@@ -140,7 +144,7 @@ def _read_bare_vectors(table: Table, options: ReadOptions) -> Predictions:
     return rows
 
 
-def read_vectors(path: Path, options: ReadOptions, own_id: str | None = None) -> Submission:
+def read_vectors(path: Path, options: ReadOptions) -> Submission:
     """Embeddings if the columns are numbered, and else a matrix with gallery ids."""
     file = TableFile(path)
     if options.columns:

@@ -44,16 +44,12 @@ def _is_long(table: Table) -> bool:
     return {"x", "y"} <= set(table.names) and not has_points(table)
 
 
-def _read_long(table: Table, wanted: Wanted, scheme: str | None, own_id: str | None) -> FaceTable:
+def _read_long(table: Table, wanted: Wanted, scheme: str | None) -> FaceTable:
     """A row for each point. Without a column that names them, their order is that of the rows."""
     image = table.first_of(name for name in (*ID_NAMES, "label") if name != "name")
-    if own_id and table.names[image or 0] == "label":
-        image = None
-    if image is None and own_id is None:
+    if image is None:
         raise BenchError("has a row for each point, but no column 'id' with its image.")
-    point = table.first_of(
-        name for name in _POINT_KEYS if image is None or name != table.names[image]
-    )
+    point = table.first_of(name for name in _POINT_KEYS if name != table.names[image])
     flags = [table.place(name) for name in ("v", "visibility") if name in table.names][:1]
     places = [table.place("x"), table.place("y")]
     keys = {"id": image, "point": point} | {k: table.first_of([k]) for k in _FACE_KEYS}
@@ -61,9 +57,7 @@ def _read_long(table: Table, wanted: Wanted, scheme: str | None, own_id: str | N
     others = text_columns(table, {*places, *flags, *text.values()}, wanted)
     cells = table.read(others | text, flags, points=places)
     rows = pl.DataFrame([*cells.text, pl.Series("_line", cells.lines)])
-    if image is None:
-        rows = rows.with_columns(id=pl.lit(own_id))
-    elif table.names[image] == "label":  # Fiji adds the selection's name to the image's
+    if table.names[image] == "label":  # Fiji adds the selection's name to the image's
         rows = rows.with_columns(pl.col("id").str.replace(r"(\.\w{3,4}):.*", "$1"))
     face = [name for name in ("id", *_FACE_KEYS) if name in rows.columns]
     if point is None:
@@ -171,10 +165,9 @@ def read_face_table(
     path: files.PathLike,
     options: ReadOptions,
     wanted: Wanted,
-    own_id: str | None = None,
     lists_images: Callable[[list[str]], bool] = lambda names: False,
 ) -> FaceTable:
-    """`own_id` names the image of a file that names none. `lists_images` knows other headers."""
+    """`wanted` is as for `read_faces`. `lists_images` accepts headers that have no points."""
 
     def is_header(table: Table) -> bool:
         is_deeplabcut = table.names[:1] == ["coords"] and "x" in table.names
@@ -193,17 +186,11 @@ def read_face_table(
         else:
             table = _without_header(file, options)
         if _is_long(table) and not _is_list_of_images(table, lists_images):
-            return _read_long(table, wanted, options.scheme, own_id)
-        faces = read_faces(
-            table, wanted, options.scheme, None if _names_images(table, own_id) else own_id
-        )
+            return _read_long(table, wanted, options.scheme)
+        faces = read_faces(table, wanted, options.scheme)
     return (
         replace(faces, text=_with_decimal_points(faces.text)) if table.separator != "," else faces
     )
-
-
-def _names_images(table: Table, own_id: str | None) -> bool:
-    return own_id is None or not set(table.names).isdisjoint(ID_NAMES)
 
 
 def _is_list_of_images(table: Table, lists_images: Callable[[list[str]], bool]) -> bool:

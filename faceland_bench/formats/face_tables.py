@@ -9,7 +9,7 @@ import polars as pl
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.point_columns import point_columns
 from faceland_bench.formats.point_names import PointNames, point_order
-from faceland_bench.formats.submission import ID_NAMES, face_ids
+from faceland_bench.formats.submission import ID_NAMES
 from faceland_bench.formats.tables import Table
 from faceland_bench.metrics.arrays import Floats, Ints, Mask
 
@@ -73,14 +73,12 @@ def with_visibility(points: Floats, flags: Floats, are_labels: bool) -> Mask | N
     return None
 
 
-def read_faces(
-    table: Table, wanted: tuple[str, ...] | None, scheme: str | None, own_id: str | None = None
-) -> FaceTable:
-    """`wanted` is None for labels, whose every column is kept. `own_id` is a file's one image."""
+def read_faces(table: Table, wanted: tuple[str, ...] | None, scheme: str | None) -> FaceTable:
+    """`wanted` is None for labels, whose every column is kept."""
     points = point_columns(table)
     boxes, face_boxes = _box_columns(table, BOX_COLUMNS), _box_columns(table, FACE_COLUMNS)
     taken = {*points.places, *points.visibility, *boxes, *face_boxes}
-    text = ({} if own_id else {"id": id_place(table)}) | text_columns(table, taken, wanted)
+    text = {"id": id_place(table)} | text_columns(table, taken, wanted)
     groups = [boxes, face_boxes, *([place] for place in points.visibility)]
     cells = table.read(text, *groups, points=points.places)
     ends = np.cumsum([len(points.places), len(boxes), len(face_boxes)])
@@ -91,12 +89,8 @@ def read_faces(
         order, names = point_order(points.names, shapes, scheme) if points.names else ([], None)
     if order != sorted(order):
         shapes, hidden = shapes[:, order], None if hidden is None else hidden[:, order]
-    columns = cells.text.get_columns()
-    if own_id:
-        images = pl.repeat(own_id, len(shapes), eager=True)
-        columns = [face_ids(images), images.alias("image"), *columns]
     return FaceTable(
-        pl.DataFrame(columns),
+        cells.text,
         shapes if points.names else None,
         hidden,
         crops if boxes else None,

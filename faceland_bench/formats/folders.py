@@ -1,34 +1,36 @@
 """Folders with a file for each image. A file's id is its path without the last extension."""
 
+import re
+import tempfile
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import files
 from faceland_bench.binary_files import load_mat, load_npy, load_tensors
 from faceland_bench.errors import BenchError, located, some
-from faceland_bench.formats import json_faces, point_files, xml_files, yolo
+from faceland_bench.formats import column_lists, json_faces, point_files, xml_files, yolo
+from faceland_bench.formats.containers import table_text
 from faceland_bench.formats.face_list import FaceList
+from faceland_bench.formats.headers import TableFile
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.point_files import suffix
 from faceland_bench.formats.submission import (
+    ID_NAMES,
     POINT_NAMES,
     VECTOR_NAMES,
     Predictions,
     Submission,
-    numbered_faces,
-    stack,
     text_ids,
 )
 from faceland_bench.metrics.arrays import numeric
 
-ReadTable = Callable[[Path, ReadOptions, str | None], Submission]
+ReadTable = Callable[[Path, ReadOptions], Submission]
 
 BESIDE_IMAGES = (".ljson", ".pts", ".feat", ".tem", ".5pt", ".3pts", ".json", ".dat", ".txt")
 KINDS = (*BESIDE_IMAGES, ".xml", ".mat", ".npy", ".csv", ".pt")
@@ -86,32 +88,52 @@ def _array(path: Path, pts_origin: int) -> NDArray[Any]:
     return values - pts_origin if key in _MATLAB_POINTS else values
 
 
+def _header_and_rows(path: Path, options: ReadOptions) -> tuple[bytes, list[bytes]]:
+    lines = [line for line in table_text(path).splitlines() if line.strip(b" \t,;")]
+    return (b"", lines) if options.columns or not lines else (lines[0], lines[1:])
+
+
 def _read_tables(
     folder: Path, names: Sequence[str], options: ReadOptions, read_table: ReadTable
 ) -> Predictions:
-    parts: list[Predictions] = []
+    """The files are joined into one table, with a column for the image unless they have one."""
+    first = TableFile(folder / names[0]).find(lambda table: len(table.header) > 1)
+    if first is None:
+        raise BenchError(f"{folder / names[0]}: is no table.")
+    columns = column_lists.expanded(options.columns) if options.columns else first.names
+    separator, has_ids = (
+        first.separator.encode(),
+        not set(columns).isdisjoint(set(ID_NAMES) - {"name"}),
+    )
+    header = _header_and_rows(folder / names[0], options)[0]
+    lines, sources = (
+        [header if has_ids or not header else b"image" + separator + header],
+        [names[0]],
+    )
     for name in names:
-        with located(folder / name):
-            found = read_table(folder / name, options, _stem(name)).parts
-            if None not in found or (parts and found[None].point_names != parts[0].point_names):
-                raise BenchError("has folds, or other names of points than the first file.")
-        parts.append(found[None])
-    images = pl.concat([rows.ids if rows.images is None else rows.images for rows in parts])
-    faces = numbered_faces(
-        images.to_list(), stack(images.to_list(), [v for rows in parts for v in rows.values])
-    )
-
-    def joined(name: str) -> Any:
-        values = [getattr(rows, name) for rows in parts]
-        return None if any(value is None for value in values) else np.concatenate(values)
-
-    return replace(
-        faces,
-        boxes=joined("boxes"),
-        scores=joined("scores"),
-        hidden=joined("hidden"),
-        point_names=parts[0].point_names,
-    )
+        own_header, rows = _header_and_rows(folder / name, options)
+        if rows and own_header != header:
+            raise BenchError(f"{folder / name}: has another header than {names[0]}.")
+        start = b"" if has_ids else b'"%b"%b' % (_stem(name).replace('"', '""').encode(), separator)
+        lines += [start + row for row in rows]
+        sources += [name] * len(rows)
+    if options.columns and not has_ids:
+        options = replace(options, columns=f"image,{options.columns}")
+    with tempfile.TemporaryDirectory() as scratch:
+        files.write(joined := Path(scratch, "joined.csv"), b"\n".join(lines))
+        try:
+            parts = read_table(joined, options).parts
+        except BenchError as error:
+            line = re.search(r", line (\d+)", message := str(error))
+            source = folder / sources[int(line[1]) - 1 if line else 0]
+            raise BenchError(
+                message.replace(f"{joined}{line[0] if line else ''}", str(source))
+            ) from error
+    if None not in parts:
+        raise BenchError(
+            "its files have a column of folds. Give a folder for each, as 'fold{fold}'."
+        )
+    return parts[None]
 
 
 def _first_text(folder: Path, names: Sequence[str]) -> bytes:

@@ -86,7 +86,7 @@ def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     files.note_input(path)
     kind = path.suffix.lower()
     if containers.is_flat_table(path):
-        return layout.read_table(path, options, None)
+        return layout.read_table(path, options)
     if options.columns:
         raise BenchError(f"{options.columns_flag} describes a table, and this is a {kind} file.")
     if kind == ".parquet":

@@ -55,7 +55,7 @@ def _known_distances() -> NDArray[np.float32]:
 def _distances(pixels: Colours) -> NDArray[np.float32]:
     table, shape = _known_distances(), (256 // _CELL,) * 3
     cells = np.ravel_multi_index(tuple((pixels // _CELL).T), shape)
-    if len(new := np.unique(cells[(table[cells] == 0).any(axis=1)])):
+    if len(new := np.unique(cells[table[cells, -1] == 0])):
         centres = np.stack(np.unravel_index(new, shape), axis=1) * _CELL + (_CELL - 1) / 2
         found = [_nearest(centres, palettes.colours(name))[1] for name in palettes.RECOGNISED]
         table[new] = np.stack(found, axis=1) + 1
@@ -65,15 +65,18 @@ def _distances(pixels: Colours) -> NDArray[np.float32]:
 def _fitting_palette(sample: Colours, coloured: NDArray[np.bool_]) -> str | None:
     """The coloured pixels must fit, be as vivid as the palette, and have several hues."""
     distances = _distances(sample)
-    misfits = np.maximum(*(np.quantile(d, 0.8, axis=0) for d in (distances, distances[coloured])))
-    means = np.minimum(distances, _STRAY).mean(axis=0)
-    best = int(np.where(misfits < _FITS, means, np.inf).argmin())
-    if misfits[best] >= _FITS:
+    # JPEG smears a picture that runs round all the hues, which few photographs do.
+    has_hue = np.bincount(_hues(sample[coloured]) // 8, minlength=32) > 0.005 * len(sample)
+    leeway = 1.5 if has_hue.sum() >= 22 else 1.0
+    is_near = distances < leeway * _FITS
+    fits = (is_near.mean(axis=0) > 0.8) & (is_near[coloured].mean(axis=0) > 0.8)
+    if not fits.any():
         return None
+    best = int(np.where(fits, np.minimum(distances, _STRAY).mean(axis=0), np.inf).argmin())
     palette = palettes.colours(palettes.RECOGNISED[best])
-    levels = _nearest(sample, palette)[0]
+    levels = _looked_up(sample[None], palette)[0][0]
     own, matched = _chroma(sample).astype(float), _chroma(palette[levels]).astype(float)
-    is_as_vivid = np.abs(own - matched).sum() < _CHROMA_ERROR * own.sum()
+    is_as_vivid = np.abs(own - matched).sum() < leeway * _CHROMA_ERROR * own.sum()
     vivid = sample[(own > _VIVID) & (matched > _VIVID)]
     if not is_as_vivid or len(vivid) < 0.005 * len(sample):
         return None
@@ -121,25 +124,31 @@ def _filled(levels: NDArray[Any], strays: NDArray[np.bool_]) -> Levels:
     return np.asarray(cv2.inpaint(levels.astype(np.uint8), mask, 1, cv2.INPAINT_NS), np.uint8)
 
 
-@lru_cache(maxsize=4)
+@lru_cache(maxsize=8)
 def _known_levels(palette: bytes) -> NDArray[np.uint16]:
     """Each colour's level plus 1, and 256 more for a stray one; 0 until it is worked out."""
     return np.zeros(1 << 24, np.uint16)
 
 
-def _in_palette(image: Colours, palette: Colours) -> Levels:
+def _looked_up(image: Colours, palette: Colours) -> tuple[Levels, NDArray[np.bool_]]:
+    """Each pixel's level, and whether it is far from every colour of the palette."""
     table = _known_levels(palette.tobytes())
     codes = cv2.cvtColor(image, cv2.COLOR_RGB2RGBA).view("<u4")[..., 0] & 0xFFFFFF
     new = np.unique(codes[table[codes] == 0])
-    for part in np.array_split(new, 1 + len(new) // 4096):
+    for part in (new[start : start + 4096] for start in range(0, len(new), 4096)):
         levels, distances = _nearest(
             part.astype("<u4").view(np.uint8).reshape(-1, 4)[:, :3], palette
         )
         table[part] = 1 + levels + palettes.LEVELS * (distances > _STRAY)
-    is_stray, levels = np.divmod(table[codes] - 1, palettes.LEVELS)
+    found = table[codes] - 1
+    return found.astype(np.uint8), found >= palettes.LEVELS
+
+
+def _in_palette(image: Colours, palette: Colours) -> Levels:
+    levels, is_stray = _looked_up(image, palette)
     if is_stray.mean() > 0.5:
         raise BenchError("most of its colours are not in the palette that was named.")
-    return _filled(levels, is_stray > 0)
+    return _filled(levels, is_stray)
 
 
 def recognise(image: Colours) -> str | None:

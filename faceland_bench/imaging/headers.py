@@ -63,7 +63,7 @@ def header(source: files.PathLike | bytes) -> Header:
 
 
 def as_stored(image: NDArray[Any], orientation: int) -> NDArray[Any]:
-    """Undo the turn that TIFF decoders make for an orientation tag."""
+    """Undo the turn that OpenCV makes for a TIFF's orientation tag."""
     if orientation in (5, 6, 7, 8):
         image = image.swapaxes(0, 1)
     flips = {2: (1,), 3: (0, 1), 4: (0,), 6: (0,), 7: (0, 1), 8: (1,)}.get(orientation, ())

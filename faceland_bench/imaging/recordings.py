@@ -6,21 +6,23 @@ in order reads the file once.
 
 import os
 import threading
+import weakref
 from functools import lru_cache
+from importlib import import_module
 from typing import Any
 
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from PIL import Image
 
 from faceland_bench.binary_files import parsing
-from faceland_bench.errors import BenchError
+from faceland_bench.errors import BenchError, needs_extra
 from faceland_bench.imaging import headers
 from faceland_bench.imaging.image_file import VIDEO_TYPES
 
 MAX_FRAMES = 1_000_000
 _SKIPPED_RATHER_THAN_SOUGHT = 120
+_WHITE_IS_ZERO, _INDEXED = 0, 3  # TIFF's photometric interpretations
 _OPEN = threading.local()
 
 
@@ -91,35 +93,33 @@ class _Video:
 
 class _Pages:
     def __init__(self, path: str) -> None:
-        headers.header(path)
-        with headers.quietly():
-            self._image: Any = Image.open(path)
-        self._size = self._image.size
-        self._last: tuple[int, NDArray[Any]] | None = None
+        from tifffile import TiffFile
 
-    def __del__(self) -> None:
-        if hasattr(self, "_image"):
-            self._image.close()
+        self._file = TiffFile(path)
+        weakref.finalize(self, self._file.close)
 
     def __len__(self) -> int:
-        return int(self._image.n_frames)
+        return len(self._file.pages)
 
     def __getitem__(self, number: int) -> NDArray[Any]:
-        """Pillow forgets a page's orientation once it has read it, so the last one is kept."""
-        if self._last is None or self._last[0] != number:
-            self._last = number, self._page(number)
-        return self._last[1]
-
-    def _page(self, number: int) -> NDArray[Any]:
-        image = self._image
-        image.seek(number)
-        if image.size != self._size:
+        page: Any = self._file.pages[number]
+        headers.check_pixels(page.size // page.samplesperpixel, 1)
+        if page.shape != self._file.pages.first.shape:
             raise BenchError(f"its page {number + 1} has another size than the first.")
-        orientation = image.tag_v2.get(headers.ORIENTATION, 1)
-        pixels = np.asarray(
-            image if image.mode[0] in "LIF" and image.mode != "LA" else image.convert("RGB")
-        )
-        return headers.as_stored(pixels.astype(pixels.dtype.newbyteorder("=")), orientation)
+        if page.compression.name not in ("NONE", "PACKBITS", "ADOBE_DEFLATE", "DEFLATE"):
+            with needs_extra("formats"):
+                import_module("imagecodecs")
+        pixels = page.asarray()
+        if page.photometric == _INDEXED:
+            return np.asarray(page.colormap.T[pixels] >> 8, np.uint8)
+        if "S" not in page.axes:
+            return np.asarray(
+                ~pixels
+                if page.photometric == _WHITE_IS_ZERO and pixels.dtype.kind == "u"
+                else pixels
+            )
+        pixels = np.moveaxis(pixels, page.axes.index("S"), -1)
+        return np.asarray(pixels[..., :3] if pixels.shape[2] > 2 else pixels[..., 0])
 
 
 def _opened(path: str) -> _Video | _Pages | NDArray[Any]:
