@@ -232,3 +232,26 @@ def test_a_torch_file_runs_no_code():
     torch.save({"ids": IDS, "points": Path("x")}, "a.pt")
     with pytest.raises(BenchError, match="never loaded|not a readable"):
         scored("a.pt")
+
+
+@pytest.mark.parametrize("key", ["index", "marker"])
+def test_a_column_that_repeats_in_every_image_names_the_points(key):
+    rows = [[i, n, *face[n]] for i, face in zip(IDS, FOUND, strict=True) for n in (0, 1, 2, 4, 3)]
+    path = write("a.csv", lines([["image", key, "x", "y"], *rows], ","))
+    assert scored(path)["nme"] == approx(nme(TRUTH, FOUND))
+
+
+def test_fractions_and_blank_faces():
+    assert scored((IDS, FOUND / (640, 512)), image_size="640x512")["nme"] == approx(
+        nme(TRUTH, FOUND)
+    )
+    result = scored((IDS, np.vstack([np.zeros((1, 5, 2)), -np.ones((1, 5, 2)), FOUND[2:]])))
+    assert (result["nme"], result.counts["missing"]) == (approx(nme(TRUTH[2:], FOUND[2:])), 2)
+
+
+def test_records_with_scores_may_share_an_image():
+    records = [
+        {"image": i, "kps": f.tolist(), "det_score": 0.9} for i, f in zip(IDS, FOUND, strict=True)
+    ]
+    records.append({"image": IDS[0], "kps": TRUTH[0].tolist(), "det_score": 0.1})
+    assert scored(write("a.json", records))["nme"] == approx(nme(TRUTH, FOUND))

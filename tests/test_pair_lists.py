@@ -172,3 +172,26 @@ def test_embeddings_in_other_containers():
         fb.score(write("a.csv", "\n".join(rows)), truth=truth)
     for found, columns in (("a.parquet", None), ("each", None), ("a.csv", "id,_,e*16")):
         assert fb.score(found, truth=truth, columns=columns)["eer"] == approx(eer())
+
+
+@pytest.mark.parametrize(
+    ("header", "cause"),
+    [
+        ("truth score match", "Call those to use"),
+        ("x score match", "model's decision"),
+        ("label score model", "mixes"),
+    ],
+)
+def test_decisions_and_several_models_are_not_scored(header, cause):
+    with pytest.raises(BenchError, match=cause):
+        fb.score(saved(lambda a, b, same, s: [same, s, s > 0.2], header))
+
+
+def test_numbered_images_and_other_spellings():
+    number = IMAGES.index
+    truth = saved(lambda a, b, same, s: [number(a), number(b), same], name="a.trials")
+    scores = saved(lambda a, b, same, s: [number(a), number(b), s], name="a.scores")
+    assert fb.score(scores, truth=truth)["eer"] == approx(eer())
+    header = "subject_a subject_b y_score fold_id"
+    result = fb.score(saved(lambda a, b, same, s: [a[1], f"{b[1]}.0", s, int(b[1]) % 2], header))
+    assert (len(result.folds), result.counts["genuine"]) == (2, 24)

@@ -8,6 +8,7 @@ import cv2
 import matplotlib.cbook
 import numpy as np
 import pytest
+import tifffile
 from helpers import write
 from lab import LAB, read_rows
 from PIL import Image
@@ -44,7 +45,7 @@ def test_a_palette_is_recognised_after_jpeg_and_under_an_overlay(name):
     assert agreement(read_image(write("a.jpg", encoded(picture, "JPEG", quality=80)))) > 0.97
 
 
-@pytest.mark.parametrize("name", ["jet", "inferno", "turbo", "hot", "viridis"])
+@pytest.mark.parametrize("name", ["jet", "inferno", "turbo", "hot", "viridis", "coolwarm", "bwr"])
 def test_matplotlibs_own_palettes(name):
     picture = matplotlib.colormaps[name](LEVELS, bytes=True)
     assert agreement(read_image(write("a.png", encoded(picture, "PNG")))) > 0.995
@@ -195,3 +196,21 @@ def test_predict_takes_a_video_and_keeps_natural_order(lab):
     write_image("new/clip10.png", LEVELS)
     found = fb.predict("runs/lab/mean-shape/fold-1", "new", overlay="drawn")
     assert found.ids.to_list() == ["clip2/000000", "clip2/000001", "clip10"]
+
+
+def test_other_ways_to_store_the_same_warmth():
+    counts = LEVELS * np.uint16(200)
+    tifffile.imwrite("white.tif", ~counts, photometric="miniswhite")
+    np.save("jet.npy", matplotlib.colormaps["jet"](LEVELS)[..., :3])
+    assert (
+        np.array_equal(read_image("white.tif"), counts) and agreement(read_image("jet.npy")) > 0.99
+    )
+    Path("set").mkdir()
+    tifffile.imwrite(
+        "set/a.tif", np.array(frames(5)), imagej=True, truncate=True, metadata={"axes": "TYX"}
+    )
+    files = fb.import_dataset("folder", "set", "lab", pattern="{subject}").manifest.image_files
+    assert np.array_equal(list(map(read_image, files)), frames(5))
+    np.save("set/b.npy", np.dstack(frames(10)))
+    with pytest.raises(BenchError, match="frames, height, width"):
+        fb.import_dataset("folder", "set", "other", pattern="{subject}")

@@ -86,7 +86,7 @@ def check(
     columns : str, optional
         The columns of a list that has no header, such as "id,_*4,xy*5".
     image_size : str, optional
-        Such as "640x512", for YOLO's fractions where the images are not at hand.
+        Such as "640x512", for points that are fractions of the image's size, as YOLO's are.
     allow_missing : bool
         Count absent ids as failures.
 

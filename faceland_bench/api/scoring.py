@@ -87,7 +87,7 @@ def score(
     truth_columns : str, optional
         The same for the truth.
     image_size : str, optional
-        Such as "640x512", for YOLO's fractions where the images are not at hand.
+        Such as "640x512", for points that are fractions of the image's size, as YOLO's are.
     allow_missing : bool
         Count absent ids as failures.
     claim : str, list of str or dict

@@ -17,7 +17,7 @@ _reading = options.together(
     ),
     options.pts_origin,
     options.columns,
-    click.option("--image-size", metavar="640x512", help="For YOLO files without their images."),
+    click.option("--image-size", metavar="640x512", help="For points that are fractions of it."),
     click.option("--distances", is_flag=True, help="Lower scores mean more alike."),
     click.option("--allow-missing", is_flag=True, help="Count absent ids as failures."),
     options.validation,

@@ -14,7 +14,19 @@ from faceland_bench.binary_files import MAX_NUMBERS, check_inflation, parsing
 from faceland_bench.errors import BenchError, needs_extra, some
 
 ARCHIVES, WORKBOOKS = (".gz", ".zip"), (".xlsx", ".xlsm")
-TEXT_TABLES = (".csv", ".tsv", ".txt", ".tab", ".lst", ".list", "")
+TEXT_TABLES = (
+    ".csv",
+    ".tsv",
+    ".txt",
+    ".tab",
+    ".lst",
+    ".list",
+    ".scores",
+    ".trials",
+    ".pairs",
+    ".out",
+    "",
+)
 TABLES = (*TEXT_TABLES, *WORKBOOKS, ".parquet")
 MAX_MEMBERS = 1_000_000
 

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from faceland_bench import files, schemes
-from faceland_bench.errors import BenchError, located
+from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats import column_lists
 from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.face_tables import (
@@ -29,7 +29,8 @@ Wanted = tuple[str, ...] | None
 
 _POINT_KEYS = (
     "point", "landmark", "keypoint", "part", "bodypart", "point_id", "landmark_id", "keypoint_id",
-    "point_name", "landmark_name", "point_index", "landmark_index", "idx", "label", "name",
+    "point_name", "landmark_name", "point_index", "landmark_index", "idx", "node",
+    "label", "name",
 )  # fmt: skip
 _FACE_KEYS = ("fold", "face", "face_id", "face_index", "instance")
 _WFLW = (
@@ -44,12 +45,31 @@ def _is_long(table: Table) -> bool:
     return {"x", "y"} <= set(table.names) and not has_points(table)
 
 
+def _repeating_column(table: Table, image: int) -> int | None:
+    """A column that has the same values in every image, once each, can only name the points."""
+    places = [place for place, name in enumerate(table.names) if name not in ("x", "y", "z")]
+    rows = table.read({str(place): place for place in places}).text
+    images = rows[str(image)].n_unique()
+    found = [
+        place
+        for place in places
+        if 1 < images < len(rows) == images * rows[str(place)].n_unique()
+        and place != image
+        and rows.n_unique([str(image), str(place)]) == len(rows)
+    ]
+    if len(found) > 1:
+        names = some(table.header[place] for place in found)
+        raise BenchError(f"either of {names} could name the points. Call one of them 'point'.")
+    return found[0] if found else None
+
+
 def _read_long(table: Table, wanted: Wanted, scheme: str | None) -> FaceTable:
     """A row for each point. Without a column that names them, their order is that of the rows."""
     image = table.first_of(name for name in (*ID_NAMES, "label") if name != "name")
     if image is None:
         raise BenchError("has a row for each point, but no column 'id' with its image.")
     point = table.first_of(name for name in _POINT_KEYS if name != table.names[image])
+    point = _repeating_column(table, image) if point is None else point
     flags = [table.place(name) for name in ("v", "visibility") if name in table.names][:1]
     places = [table.place("x"), table.place("y")]
     keys = {"id": image, "point": point} | {k: table.first_of([k]) for k in _FACE_KEYS}
@@ -64,6 +84,7 @@ def _read_long(table: Table, wanted: Wanted, scheme: str | None) -> FaceTable:
         if rows.select(pl.len().over(face).n_unique()).item() > 1:
             raise BenchError("its images have unequal numbers of rows. Add a column 'point'.")
         rows = rows.with_columns(point=pl.int_range(pl.len()).over(face).cast(pl.String))
+    rows = rows.with_columns(pl.col("point").str.to_lowercase())
     if len(twice := rows.filter(pl.struct(*face, "point").is_duplicated())):
         raise BenchError(
             f"{twice['id'][0]} has point {twice['point'][0]} twice. If it has several faces, "

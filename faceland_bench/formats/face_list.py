@@ -62,7 +62,7 @@ class FaceList:
         faces = _grouped(image, shapes, boxes)
         for own in faces:
             named = {
-                name: (point[0] - origin, point[1] - origin, shape.is_hidden)
+                name.strip().lower(): (point[0] - origin, point[1] - origin, shape.is_hidden)
                 for shape, names in zip(own, _names(own), strict=True)
                 for name, point in zip(names, shape.points, strict=True)
             }

@@ -11,7 +11,7 @@ from faceland_bench.formats.face_list import CORNER, FaceList, Shape
 from faceland_bench.formats.submission import POINT_NAMES
 
 _LISTS_OF_FACES = ("instance_info", "faces", "detections")
-_SCORES = ("score", "confidence", "bbox_score", "det_score")
+SCORES = ("score", "confidence", "bbox_score", "det_score")
 _UPLOAD_PREFIX = re.compile(r"^.*\?d=|^/data/upload/\d+/[0-9a-f]{8}-")
 
 
@@ -43,12 +43,14 @@ def _point(given: Any) -> Any:
 def _points(given: Any) -> Any:
     """A list or a dict by name, whose points may be objects with `x`, `y` and a name."""
     if isinstance(given, dict):
-        if given.keys() == {"x", "y"}:
+        if given.keys() >= {"x", "y"}:
             return list(zip(given["x"], given["y"], strict=True))
         return {name: _point(point) for name, point in given.items() if point is not None}
     if not (given and isinstance(given[0], dict)):
         return given
-    key = next((key for key in ("name", "type", "label") if key in _lower(given[0])), None)
+    key = next(
+        (key for key in ("name", "type", "label", "id", "index") if key in _lower(given[0])), None
+    )
     if key is None:
         return list(map(_point, given))
     named = {str(_lower(point)[key]): _point(point) for point in given}
@@ -70,7 +72,7 @@ def add_detected(faces: FaceList, image: str, content: Any) -> None:
         for face in content if is_list else [content]:
             if _is_face(face):
                 points = next(face[key] for key in POINT_NAMES if key in face)
-                score = next((face[key] for key in _SCORES if key in face), None)
+                score = next((face[key] for key in SCORES if key in face), None)
                 faces.add(image, _points(points), score=score)
             else:
                 faces.add(image, _points(face) or None)
@@ -108,10 +110,10 @@ def add_label_studio(faces: FaceList, task: Any) -> None:
         for region in _label_studio_regions(task, image):
             value = region["value"]
             across, down = region["original_width"] / 100, region["original_height"] / 100
-            if region["type"] == "keypointlabels":
+            if "keypointlabels" in value:
                 point = value["x"] * across, value["y"] * down
                 shapes.append(Shape(value["keypointlabels"][0], [point], region.get("parentID")))
-            elif region["type"] in ("rectangle", "rectanglelabels"):
+            elif "height" in value:
                 left, top = value["x"] * across, value["y"] * down
                 boxes.append(
                     (left, top, left + value["width"] * across, top + value["height"] * down)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -26,6 +27,8 @@ from faceland_bench.formats.submission import (
     by_fold,
     declared,
     fold_number,
+    numbered_faces,
+    stack,
     text_ids,
 )
 
@@ -144,8 +147,10 @@ def _records(records: list[Raw], options: ReadOptions) -> Parts:
             f"expected records with 'id' and 'points' or 'embedding', found {some(keys, 8)}."
         )
     fields: list[Any] = [("id", str | int), ("value", Raw), ("fold", str | int | None, None)]
+    score_key = next((key for key in json_faces.SCORES if key in keys), "score")
+    fields.append(("score", Raw, Raw(b"null")))
     record = msgspec.defstruct(
-        "Record", fields, rename={"id": id_key, "value": value_key}, gc=False
+        "Record", fields, rename={"id": id_key, "value": value_key, "score": score_key}, gc=False
     )
     found = decode(b"[%b]" % b",".join(records), list[record])  # type: ignore[valid-type]
     ids = text_ids([item.id for item in found])
@@ -158,6 +163,12 @@ def _records(records: list[Raw], options: ReadOptions) -> Parts:
         rows, folds = faces.predictions(options.scheme, are_ordered=True), folds_of_faces
     else:
         rows = Predictions(ids, to_array(ids.to_list(), values))
+        if score_key in keys and set(folds) == {None} and ids.is_duplicated().any():
+            scores = stack(ids.to_list(), [[decode(item.score, float | None)] for item in found])
+            rows = replace(
+                numbered_faces(ids.to_list(), rows.values),
+                scores=scores[:, 0] if scores.size else None,
+            )
     return by_fold(rows, None if set(folds) == {None} else text_ids(folds))
 
 

@@ -1,8 +1,10 @@
 """What a user can say about a file that the file does not say itself."""
 
+import re
 from dataclasses import dataclass
 
 from faceland_bench import files
+from faceland_bench.errors import BenchError
 
 
 @dataclass(frozen=True)
@@ -16,4 +18,11 @@ class ReadOptions:
     """The option that gives them, for messages."""
     scheme: str | None = None
     image_size: str | None = None
-    """`640x512`, for YOLO's fractions where the images are not at hand."""
+    """`640x512`, for points that are fractions of the image's size."""
+
+    @property
+    def size(self) -> tuple[int, int] | None:
+        found = re.fullmatch(r"(\d{1,6})\s*[x×,]\s*(\d{1,6})", (self.image_size or "").lower())
+        if self.image_size and not found:
+            raise BenchError(f"expected an image size such as 640x512, found '{self.image_size}'.")
+        return (int(found[1]), int(found[2])) if found else None

@@ -17,47 +17,25 @@ from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats import bare_lists, containers
 from faceland_bench.formats.headers import TableFile, is_number
 from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.pair_columns import (
+    DISTANCES,
+    EITHER_SIDE,
+    FOLD,
+    GROUPS,
+    LABELS,
+    MAY_BE_DECISIONS,
+    SCORES,
+    SIDES,
+    STAGES,
+    SYSTEMS,
+    WORDS,
+    genuine_pairs,
+    label_meanings,
+)
 from faceland_bench.formats.point_columns import has_points
 from faceland_bench.formats.tables import NOT_A_NUMBER, Table
 from faceland_bench.metrics.arrays import Floats, Mask, numeric
 
-_SCORES = ("score", "scores", "similarity", "sim", "cosine", "cosine_similarity", "match_score")
-_DISTANCES = ("distance", "distances", "dist")
-_LABELS = (
-    "label", "labels", "genuine", "is_genuine", "same", "is_same", "issame", "same_person",
-    "match", "is_match", "mated", "target", "targettype", "ground_truth", "gt", "y_true",
-)  # fmt: skip
-_SIDES = {
-    "reference": (
-        "bio_ref_subject_id", "claimed_id", "reference_subject", "gallery_subject", "subject_a",
-        "subject1", "subject_1",
-    ),
-    "probe": (
-        "probe_subject_id", "real_id", "probe_subject", "subject_b", "subject2", "subject_2",
-    ),
-    "template": (
-        "bio_ref_template_id", "bio_ref_key", "bio_ref_reference_id", "model_label", "reference",
-        "reference_id", "gallery", "gallery_id", "enrol", "enroll", "enrolled", "modelid",
-    ),
-    "image": (
-        "probe_template_id", "probe_key", "probe_reference_id", "key", "test_label", "probe",
-        "probe_id", "query", "test", "segmentid",
-    ),
-}  # fmt: skip
-_EITHER_SIDE = re.compile(r"(|img|image|file|path|id|name|face)_?([12abxy]|left|right)(_path)?")
-_GROUPS = ("fold", "group", "set", "split", "subset", "condition", "protocol")
-_SYSTEMS = ("system", "method", "algorithm", "matcher")
-_STAGES = ("train", "dev", "val", "eval", "test", "world")
-_WORDS = dict.fromkeys(
-    ("true", "yes", "genuine", "target", "tgt", "same", "match", "mated", "client", "positive"),
-    True,
-) | dict.fromkeys(
-    (
-        "false", "no", "impostor", "imposter", "imp", "nontarget", "different", "diff",
-        "mismatch", "nonmatch", "nonmated", "negative",
-    ),
-    False,
-)  # fmt: skip
 _SAMPLE = 2000
 
 
@@ -74,36 +52,13 @@ class PairList:
     """Columns that divide the pairs, such as `fold`."""
 
 
-def _meanings(texts: pl.Series) -> dict[str, bool] | None:
-    """Which of a column's values mean a genuine pair, if all of them are labels."""
-    found, numbers = {}, set()
-    for text in texts.unique().head(50):
-        if (word := re.sub(r"[\s_-]", "", text.lower())) in _WORDS:
-            found[text] = _WORDS[word]
-        elif re.fullmatch(r"[-+]?[01](\.0*)?(e\+?0+)?", text):
-            found[text] = float(text) == 1
-            numbers.add(float(text))
-        else:
-            return None
-    return None if numbers >= {0, -1} else found
-
-
-def _genuine(texts: pl.Series) -> Mask:
-    if (meanings := _meanings(texts)) is None or len(meanings) < texts.n_unique():
-        raise BenchError(
-            "a label is 1 (genuine) and either 0 or -1 (impostor), or a word such as target and "
-            f"nontarget. Found {some(texts.unique(maintain_order=True), 4)}."
-        )
-    return texts.is_in([text for text, is_genuine in meanings.items() if is_genuine]).to_numpy()
-
-
 def _groups(text: pl.DataFrame) -> pl.DataFrame:
     varied = [
-        column for column in text if column.name in (*_GROUPS, *_SYSTEMS) and column.n_unique() > 1
+        column for column in text if column.name in (*GROUPS, *SYSTEMS) and column.n_unique() > 1
     ]
     for column in varied:
         values = column.unique().sort()
-        if column.name in _SYSTEMS or values.str.to_lowercase().is_in(_STAGES).sum() > 1:
+        if column.name in SYSTEMS or values.str.to_lowercase().is_in(STAGES).sum() > 1:
             raise BenchError(
                 f"its column '{column.name}' mixes {some(values, 3)}, which one figure should not "
                 "pool. Give each its own file."
@@ -113,24 +68,35 @@ def _groups(text: pl.DataFrame) -> pl.DataFrame:
 
 def _is_header(table: Table) -> bool:
     names = set(table.names)
-    if not names.isdisjoint((*_SCORES, *_DISTANCES)):
+    if not names.isdisjoint((*SCORES, *DISTANCES)):
         return not has_points(table)
-    sides = [name for name in names if _EITHER_SIDE.fullmatch(name)]
+    sides = [name for name in names if EITHER_SIDE.fullmatch(name)]
     has_sides = len(sides) == 2 or not (
-        names.isdisjoint(_SIDES["image"]) or names.isdisjoint(_SIDES["template"])
+        names.isdisjoint(SIDES["image"]) or names.isdisjoint(SIDES["template"])
     )
-    return has_sides and not names.isdisjoint(_LABELS) and not names & {"x", "y"}
+    return has_sides and not names.isdisjoint(LABELS) and not names & {"x", "y"}
+
+
+def _refuse_decisions(name: str, by_score: Mask) -> None:
+    if np.count_nonzero(np.diff(by_score)) == 1:
+        raise BenchError(
+            f"its column '{name}' follows from the scores, and so may be the model's decision. "
+            "Call the true labels 'label'."
+        )
 
 
 def _read_headed(table: Table) -> PairList:
-    places = {role: table.first_of(names) for role, names in _SIDES.items()}
+    table = replace(table, names=["fold" if FOLD.fullmatch(n) else n for n in table.names])
+    places = {role: table.first_of(names) for role, names in SIDES.items()}
     has_probes = places["image"] is not None
-    either = [place for place, name in enumerate(table.names) if _EITHER_SIDE.fullmatch(name)]
+    either = [place for place, name in enumerate(table.names) if EITHER_SIDE.fullmatch(name)]
     if len(either) == 2 and not has_probes:
         places["template"], places["image"] = either
-    places |= {name: table.first_of([name]) for name in (*_GROUPS, *_SYSTEMS)}
-    labels = [name for name in _LABELS if name in table.names]
-    scores = [name for name in (*_SCORES, *_DISTANCES) if name in table.names]
+    places |= {name: table.first_of([name]) for name in (*GROUPS, *SYSTEMS)}
+    if has_probes and places["template"] is None:  # in speaker recognition, a model is enrolled
+        places["template"], places["model"] = places["model"], None
+    labels = [name for name in LABELS if name in table.names]
+    scores = [name for name in (*SCORES, *DISTANCES) if name in table.names]
     if len(scores) > 1 and scores[0] != "score" or len(labels) > 1 and labels[0] != "label":
         raise BenchError(
             f"has the columns {some([*scores, *labels], 6)}. Call those to use 'score' and 'label'."
@@ -138,16 +104,23 @@ def _read_headed(table: Table) -> PairList:
     places["label"] = table.first_of(labels)
     text = {role: place for role, place in places.items() if place is not None}
     cells = table.read(text, [table.place(name) for name in scores[:1]])
-    names = pl.DataFrame([cells.text[role] for role in _SIDES if role in text])
+    names = pl.DataFrame([cells.text[role] for role in SIDES if role in text])
     for column in names.select(pl.col("^(reference|probe)$")):
         if (blank := column == "").any():
             raise BenchError(f"line {cells.lines[blank.arg_true()[0]]} names no subject.")
+    for column in names:  # pandas writes 3.0 for 3 in a column that has gaps
+        if column.str.ends_with(".0").any():
+            names = names.with_columns(column.str.replace(r"^(\d+)\.0$", "$1"))
+    values = cells.numbers[:, 0] if scores else None
+    genuine = genuine_pairs(cells.text["label"]) if labels else None
+    if values is not None and genuine is not None and labels[0] in MAY_BE_DECISIONS:
+        _refuse_decisions(labels[0], genuine[np.argsort(values)])
     return PairList(
         names,
-        cells.numbers[:, 0] if scores else None,
-        _genuine(cells.text["label"]) if labels else None,
+        values,
+        genuine,
         has_probes,
-        are_distances=bool(scores) and scores[0] in _DISTANCES,
+        are_distances=bool(scores) and scores[0] in DISTANCES,
         groups=_groups(cells.text),
     )
 
@@ -171,7 +144,7 @@ def _kinds(columns: list[pl.Series]) -> tuple[list[int], list[int]]:
     for place, column in enumerate(columns):
         sample = column.gather_every(max(1, len(column) // _SAMPLE))
         values = sample.cast(pl.Float64, strict=False)
-        if _meanings(sample) and len(set((_meanings(column) or {}).values())) == 2:
+        if label_meanings(sample) and len(set((label_meanings(column) or {}).values())) == 2:
             labels.append(place)
         elif (
             values.null_count() <= len(sample) / 2
@@ -204,7 +177,7 @@ def _read_bare(file: TableFile, options: ReadOptions) -> PairList:
         and labels == [0, 1]
         or len(columns) == 2
         and not labels
-        and _meanings(columns[0])
+        and label_meanings(columns[0])
     ):  # by bob's definition
         scores, labels = [1], [0]
     elif _is_bobs(columns, scores, labels):
@@ -225,7 +198,7 @@ def _read_bare(file: TableFile, options: ReadOptions) -> PairList:
     return PairList(
         pl.DataFrame({"template": others[0], "image": others[1]} if len(others) == 2 else {}),
         _numbers(columns[scores[0]], lines) if scores else None,
-        _genuine(columns[labels[0]]) if labels else None,
+        genuine_pairs(columns[labels[0]]) if labels else None,
     )
 
 
@@ -284,21 +257,13 @@ def lists_pairs(source: object, options: ReadOptions) -> bool:
         if file.find(_is_header) or _is_lfws(file):
             return True
     rows = [re.split(r"[\s,;|]+", text.strip()) for _, text in file.lines() if text[0] != "#"]
-    named = (
-        sum(not is_number(cell) and cell.lower() not in _WORDS for cell in row) for row in rows
-    )
-    is_narrow = bool(rows) and all(len(row) in (3, 4) for row in rows)
-    return is_narrow and (all(count == 2 for count in named) or bool(file.find(_has_bare_label)))
+    return bool(rows) and all(len(row) in (3, 4) and _has_two_images(row) for row in rows)
 
 
-def _has_bare_label(table: Table) -> bool:
-    """Numbered images, as in `12 57 1`."""
-    cells = table.header
-    return (
-        table.first_line == 2
-        and len(cells) == 3
-        and all(c.isdecimal() or c.lower() in _WORDS for c in cells)
-    )
+def _has_two_images(row: list[str]) -> bool:
+    """Two names, or in a row of three numbers, two whole ones."""
+    names = [cell for cell in row if not is_number(cell) and cell.lower() not in WORDS]
+    return len(names) == 2 or (not names and len(row) == 3 and sum(map(str.isdecimal, row)) >= 2)
 
 
 def _has_index_header(path: files.PathLike, file: TableFile) -> bool:

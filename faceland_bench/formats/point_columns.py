@@ -8,7 +8,7 @@ from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.tables import Table
 
 _FORMS = (
-    re.compile(r"(?P<prefix>(.+[_.])?)(?P<axis>[xy])(?P<number>_?\d{1,5})"),
+    re.compile(r"(?P<prefix>(.+[_.])?)(?P<axis>[xy])(?P<number>[_.]?\d{1,5})"),
     re.compile(r"(?P<prefix>\D*)(?P<number>\d{1,5})[_.]?(?P<axis>[xy])"),
     re.compile(r"(?P<axis>[xy])[_.](?P<name>.+)"),
     re.compile(r"(?P<name>.+?)[_.]?(?P<axis>[xy])"),
@@ -43,7 +43,7 @@ def _families(table: Table) -> dict[str, dict[str, dict[str, list[int]]]]:
             family, point = "named", parts["name"]
         else:
             family = parts["prefix"]
-            point = f"{family}{int(parts['number'].strip('_'))}"
+            point = f"{family}{int(parts['number'].strip('_.'))}"
         is_box = family == "named" and _PART_OF_A_BOX.fullmatch(point)
         if not (is_box or _OTHER_SUBJECT.fullmatch(point)):
             families[family].setdefault(point, {"x": [], "y": []})[found["axis"]].append(place)
@@ -55,7 +55,7 @@ def _chosen(table: Table) -> dict[str, dict[str, list[int]]]:
     families["named"] = {k: v for k, v in families["named"].items() if v["x"] and v["y"]}
     bare = families.pop("", {})
     others = [points for points in families.values() if points]
-    if bare and not (set(bare) == {"1", "2"} and sum(map(len, others)) > 2):  # those are a box
+    if bare and not (set(bare) <= {"1", "2"} and sum(map(len, others)) > 2):  # those are a box
         return bare
     sizes = [len(points) for points in others if len(points) > 4]
     if len(sizes) == len(others) > 1 and len(set(sizes)) == 1:

@@ -12,7 +12,7 @@ from faceland_bench.metrics.arrays import Floats
 _NUMBERED = re.compile(r"(\D*)(\d{1,5})")
 _CENTRE = "(cent(er|re))?"
 _EYE = f"SIDE(eye|pupil|iris|e){_CENTRE}|(eye|pupil|iris){_CENTRE}SIDE"
-_MOUTH = "SIDE((mouth|lip)(corner)?|mc?|cornerofmouth)|(mouth|lip)(corner)?SIDE(corner)?"
+_MOUTH = "SIDE((mouth|lip)(corner)?|mc?|cm|cornerofmouth)|(mouth|lip)(corner)?SIDE(corner)?"
 _FIVE = (
     _EYE.replace("SIDE", "l(eft)?"),
     _EYE.replace("SIDE", "r(ight)?"),

@@ -63,10 +63,19 @@ def read_submission(source: Any, layout: Layout, options: ReadOptions | None = N
         if not found.parts:
             raise BenchError("holds no predictions.")
         parts = {
-            fold: replace(layout.shaped(rows), seen=rows.seen or found.declared.seen)
+            fold: replace(
+                _in_pixels(layout.shaped(rows), options), seen=rows.seen or found.declared.seen
+            )
             for fold, rows in found.parts.items()
         }
     return Submission(parts, found.declared, name, found.sha256 or _digest(parts))
+
+
+def _in_pixels(rows: Predictions, options: ReadOptions) -> Predictions:
+    """With an image size, points that all lie between about 0 and 1 are fractions of it."""
+    if options.size is None or rows.values.ndim != 3 or (np.abs(rows.values) > 1.5).any():
+        return rows
+    return replace(rows, values=rows.values * options.size)
 
 
 def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
@@ -103,8 +112,8 @@ def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:
         rows = folders.read_files(path.parent, [path.name], options, layout.read_table)
         return Submission({None: rows})
     raise BenchError(
-        f"'{kind}' is not a format read here. Use .csv, .xlsx, .parquet, .json, .jsonl, .npz, "
-        ".npy, .mat, .pt, .xml, a folder with a file for each image, or a .zip or .gz of one."
+        f"'{kind}' is not a format read here. Use .csv, .txt, .xlsx, .parquet, .json, .jsonl, "
+        ".npz, .npy, .mat, .pt, .xml, a folder of files, or a .zip or .gz of one."
     )
 
 

@@ -31,11 +31,8 @@ def is_yolo(data: bytes) -> bool:
 class _Sizes:
     """Each label file's image lies beside it, or under `images` in place of `labels`."""
 
-    def __init__(self, given: str | None) -> None:
-        found = re.fullmatch(r"(\d{1,6})\s*[x×,]\s*(\d{1,6})", (given or "").lower())
-        if given and not found:
-            raise BenchError(f"expected an image size such as 640x512, found '{given}'.")
-        self._given = (int(found[1]), int(found[2])) if found else None
+    def __init__(self, given: tuple[int, int] | None) -> None:
+        self._given = given
         self._images_in = cache(self._list_images)
 
     @staticmethod
@@ -83,7 +80,7 @@ def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
 
 
 def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predictions:
-    sizes, images, scales, empty = _Sizes(options.image_size), [], [], []
+    sizes, images, scales, empty = _Sizes(options.size), [], [], []
     lines: list[list[bytes]] = []
     for name in names:
         with located(folder / name):

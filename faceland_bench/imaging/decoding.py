@@ -51,7 +51,11 @@ def from_array(array: ArrayLike, colour: bool = False, palette: str = "") -> NDA
 
 def _levels(image: NDArray[Any], palette: str) -> NDArray[np.uint8] | None:
     """None unless the picture is in false colour, or in a palette that the user named."""
-    if image.dtype != np.uint8 or palette == palettes.NONE:
+    if palette == palettes.NONE:
+        return None
+    if image.ndim == 3 and image.dtype.kind == "f" and 0 <= image.min() <= image.max() <= 255:
+        image = np.round(image * 255 if image.max() <= 1 else image).astype(np.uint8)
+    if image.dtype != np.uint8:
         return None
     if image.ndim == 2:
         return 255 - image if palette == "black-hot" else None
@@ -90,6 +94,8 @@ def _decoded(file: ImageFile, colour: bool) -> NDArray[Any]:
             image = None
         if image is None:
             raise BenchError("is not a readable PNG, TIFF, JPEG or BMP image. Is it cut short?")
+        if about.is_white_at_zero and image.dtype == np.uint16:  # OpenCV inverts only 8 bits
+            image = ~image
         is_turned = about.orientation != 1 and data.startswith((b"II", b"MM"))
         return headers.as_stored(image, about.orientation) if is_turned else image
 

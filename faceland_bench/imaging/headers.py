@@ -1,6 +1,7 @@
 """What an image file says of itself, without decoding its pixels."""
 
 import io
+import re
 import threading
 import warnings
 from collections.abc import Iterator
@@ -16,7 +17,7 @@ from faceland_bench import files
 from faceland_bench.errors import BenchError
 
 MAX_PIXELS = 100_000_000
-ORIENTATION = 274
+ORIENTATION, _PHOTOMETRIC, _DESCRIPTION = 274, 262, 270
 _FILTERS = threading.Lock()  # two threads in catch_warnings can leave every warning silenced
 
 
@@ -27,6 +28,7 @@ class Header:
     orientation: int = 1
     is_grey: bool = False
     has_more_pages: bool = False
+    is_white_at_zero: bool = False
 
 
 @contextmanager
@@ -54,12 +56,17 @@ def header(source: files.PathLike | bytes) -> Header:
             if more := is_tiff and getattr(image, "is_animated", False):
                 image.seek(1)
                 more = image.size == size  # a smaller page is a preview
+            tags = getattr(image, "tag_v2", {})
+            # ImageJ gives a large stack one page, and counts the images in its description.
+            more = more or bool(
+                re.match(r"(?s)ImageJ=.*\nimages=(?!1\n)", str(tags.get(_DESCRIPTION)))
+            )
     except Image.DecompressionBombError:
         width, height = MAX_PIXELS, 2
     except (OSError, ValueError, SyntaxError, EOFError, TypeError):
         return Header(0, 0)
     check_pixels(width, height)
-    return Header(width, height, turn, is_grey, more)
+    return Header(width, height, turn, is_grey, more, tags.get(_PHOTOMETRIC) == 0)
 
 
 def as_stored(image: NDArray[Any], orientation: int) -> NDArray[Any]:

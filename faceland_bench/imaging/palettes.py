@@ -17,7 +17,7 @@ LEVELS = 256
 NONE = "none"
 
 # Each is `level:colour` at its corners, as measured on cameras' pictures and colour bars.
-_CAMERAS = {
+_BY_CORNERS = {
     "iron": "0:000008 12:070052 24:1c007b 48:5f0096 72:a40098 96:c61182 108:d32468 120:df3e30 "
     "132:e85010 144:f06406 192:fbbd03 216:fcde25 228:fcea52 255:ffffff",
     "ironblack": "0:ffffff 127:000000 143:1f0076 175:ba078d 192:e03931 207:ee6d0c 239:ffe01e "
@@ -31,12 +31,15 @@ _CAMERAS = {
     "255:ffffff",
     "arctic": "0:0f1092 27:1012ef 39:0e4aee 74:36e3e8 84:42dcdc 128:666666 185:ed650d 221:ebca0c "
     "255:ebe6c2",
+    "coolwarm": "0:3b4cc0 64:8db0fe 96:b9d0f9 128:dddcdc 160:f5c4ac 192:f4987a 224:dd5f4b "
+    "255:b40426",
+    "bwr": "0:0000ff 127:ffffff 255:ff0000",
     "glowbow": "0:101010 64:c32331 127:ed5e0c 190:ecc90b 255:ebebeb",
     "lava": "0:101010 21:2c4a9c 43:0f68a0 85:0e8983 107:783a79 128:a5294d 149:c22230 171:ed3e2d "
     "191:ed5e0c 234:ebca0c 255:ebebeb",
 }
 _LIBRARIES = ("hot", "jet", "turbo", "inferno", "magma", "plasma", "viridis", "parula")
-RECOGNISED = (*_CAMERAS, *_LIBRARIES)
+RECOGNISED = (*_BY_CORNERS, *_LIBRARIES)
 _GREYS = {"white-hot": "0:000000 255:ffffff", "black-hot": "0:ffffff 255:000000"}
 NAMES = (*RECOGNISED, *_GREYS)
 
@@ -73,7 +76,7 @@ def _named(name: str) -> Colours:
         return bar.reshape(LEVELS, 3)[:, ::-1].astype(np.uint8)
     if name not in NAMES:
         raise unknown("palette, nor a file named", name, (*NAMES, NONE))
-    stops = [stop.split(":") for stop in (_CAMERAS | _GREYS)[name].split()]
+    stops = [stop.split(":") for stop in (_BY_CORNERS | _GREYS)[name].split()]
     corners = [list(bytes.fromhex(colour)) for _, colour in stops]
     return _through(np.array([int(level) for level, _ in stops]), np.array(corners))
 

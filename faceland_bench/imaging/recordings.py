@@ -127,7 +127,13 @@ def _opened(path: str) -> _Video | _Pages | NDArray[Any]:
         return _Video(path)
     if path.lower().endswith(".npy"):
         return np.lib.format.open_memmap(path, mode="r")
-    return _Pages(path)
+    from tifffile import TiffFile, memmap
+
+    with TiffFile(path) as file:
+        if not (file.is_imagej and file.series[0].is_truncated):
+            return _Pages(path)
+        page = file.pages.first.shape
+    return np.asarray(memmap(path, mode="r")).reshape(-1, *page)
 
 
 def is_stack(array: NDArray[Any]) -> bool:
@@ -146,6 +152,8 @@ def frame_count(path: str) -> int | None:
         frames = _opened(path)
         if isinstance(frames, np.ndarray) and not is_stack(frames):
             return None
+        if isinstance(frames, np.ndarray) and frames.shape[2] < min(32, *frames.shape[:2]):
+            raise BenchError(f"has the shape {frames.shape}. Save it as (frames, height, width).")
         if not 0 < len(frames) <= MAX_FRAMES:
             raise BenchError(f"is a video or stack with no frames, or over {MAX_FRAMES:,}.")
         return len(frames)

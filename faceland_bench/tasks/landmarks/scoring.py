@@ -65,11 +65,22 @@ class Predicted:
         return landmark_figures(self.errors[places], self.subset.protocol.threshold, visible)
 
 
+def _without_blank_faces(values: Floats) -> Floats:
+    """Among real faces, one whose every coordinate is 0, or -1, stands for a missed detection."""
+    if values.size == 0 or not (suspects := np.flatnonzero(values[:, 0, 0] <= 0)).size:
+        return values
+    blank = suspects[(values[suspects] == values[suspects, :1, :1]).all(axis=(1, 2))]
+    if 0 < len(blank) < len(values):
+        values = values.copy()
+        values[blank] = np.nan
+    return values
+
+
 def join(joiner: Joiner, fold: int, subset: Subset, scheme: str | None) -> Predicted:
     rows, what = joiner.part(fold), f"test images in fold {fold}"
     if order := matching_order(rows.point_names, joiner.manifest.point_names):
         rows = rows.reordered(order)
-    values = rows.values
+    values = _without_blank_faces(rows.values)
     if values.shape[1] == 0:  # nothing was detected anywhere
         values, scheme = np.full((len(values), subset.scheme.count, 2), np.nan), subset.scheme.name
     source = schemes.resolve(values.shape[1], scheme)
