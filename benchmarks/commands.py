@@ -11,7 +11,7 @@ from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.tasks import open_benchmark
 
-_START = "import faceland_bench.scoring.api, scipy.special"
+_START = "import faceland_bench.api.scoring, scipy.special"
 _PRODUCT = """
 import sys, numpy as np
 vectors, gallery = np.load(sys.argv[1])["embeddings"].astype(float), int(sys.argv[2])
