@@ -38,7 +38,9 @@ def test_landmark_entrants_learn_and_reload(name, trained, demo):
     (result, folder), floor = trained(name), trained("mean-shape")[0]
     assert result["median"] < 0.8 * floor["median"] and not hasattr(np, "Inf")
     test = demo.test(1)
-    table = pl.DataFrame({"id": test.ids, "path": [str(p) for p in demo.manifest.paths(test.rows)]})
+    table = pl.DataFrame(
+        {"id": test.ids, "path": [file.path for file in demo.manifest.paths(test.rows)]}
+    )
     fb.predict(
         folder / "fold-1",
         Manifest.of(table[:12], boxes=test.boxes[:12]).write("some"),

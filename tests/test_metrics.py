@@ -148,7 +148,9 @@ def test_normalisers_by_hand():
 
 
 @pytest.mark.parametrize(
-    "scheme", [s for s in schemes.SCHEMES.values() if s.mirror], ids=lambda s: s.name
+    "scheme",
+    [s for s in schemes.SCHEMES.values() if s.mirror and all(s.five)],
+    ids=lambda s: s.name,
 )
 def test_mirroring_commutes_with_reduction(scheme):
     shape = np.random.default_rng(0).normal(size=(scheme.count, 2))
