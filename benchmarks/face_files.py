@@ -45,6 +45,11 @@ def _wide(ids, points):
     return [["id", *(f"{axis}{n}" for n in range(5) for axis in "xy")], *_rows(ids, points)]
 
 
+def _frame(ids, points):
+    header, *rows = _wide(ids, points)
+    return pl.DataFrame(rows, header, orient="row")
+
+
 def _clicked(face, turn):
     """Named points, in an order that differs from face to face."""
     return [(NAMES[(turn + n) % 5], face[(turn + n) % 5]) for n in range(5)]
@@ -77,8 +82,7 @@ def gzip_file(at, ids, points):
 
 @writer
 def parquet(at, ids, points):
-    header, *rows = _wide(ids, points)
-    pl.DataFrame(rows, header, orient="row").write_parquet(at / "a.parquet")
+    _frame(ids, points).write_parquet(at / "a.parquet")
     return at / "a.parquet"
 
 
@@ -90,8 +94,7 @@ def parquet_of_lists(at, ids, points):
 
 @writer
 def excel(at, ids, points):
-    header, *rows = _wide(ids, points)
-    pl.DataFrame(rows, header, orient="row").write_excel(at / "a.xlsx")
+    _frame(ids, points).write_excel(at / "a.xlsx")
     return at / "a.xlsx"
 
 

@@ -42,6 +42,10 @@ def check_inflation(path: Path, size: int) -> None:
         )
 
 
+def check_zip_inflation(path: Path, archive: zipfile.ZipFile) -> None:
+    check_inflation(path, sum(member.file_size for member in archive.infolist()))
+
+
 def check_count(array: NDArray[Any]) -> None:
     if array.size > MAX_NUMBERS or not array.itemsize:
         raise BenchError(f"has an array that is empty or over the limit of {MAX_NUMBERS:,} items.")
@@ -58,7 +62,7 @@ def load_npy(path: Path) -> NDArray[Any]:
 
 def load_npz(path: Path) -> dict[str, NDArray[Any]]:
     with parsing(".npz"), zipfile.ZipFile(path) as archive:
-        check_inflation(path, sum(entry.file_size for entry in archive.infolist()))
+        check_zip_inflation(path, archive)
         arrays = {
             name.removesuffix(".npy"): np.lib.format.read_array(archive.open(name))
             for name in archive.namelist()
@@ -122,7 +126,7 @@ def load_tensors(path: Path) -> Any:
 
     files.note_input(path)
     with parsing("PyTorch"), zipfile.ZipFile(path) as archive:
-        check_inflation(path, sum(entry.file_size for entry in archive.infolist()))
+        check_zip_inflation(path, archive)
         content = torch.load(path, map_location="cpu", weights_only=True)
     for item in content.values() if isinstance(content, dict) else [content]:
         if isinstance(item, torch.Tensor):  # an expanded view is far larger than its storage

@@ -13,11 +13,12 @@ from faceland_bench import files
 from faceland_bench.datasets import store
 from faceland_bench.datasets.frames import with_frames, with_palette
 from faceland_bench.datasets.ids import IdIndex
-from faceland_bench.datasets.importers.common import recordings_in, stem
+from faceland_bench.datasets.importers.common import recordings_in
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.face_tables import BOX_COLUMNS, FACE_COLUMNS, id_place
 from faceland_bench.formats.headers import open_table
+from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.point_names import natural
 from faceland_bench.imaging import decoding, palettes
 from faceland_bench.imaging.drawing import OVERLAY

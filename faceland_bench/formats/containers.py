@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 
 from faceland_bench import files
-from faceland_bench.binary_files import MAX_NUMBERS, check_inflation, parsing
+from faceland_bench.binary_files import MAX_NUMBERS, check_inflation, check_zip_inflation, parsing
 from faceland_bench.errors import BenchError, needs_extra, some
 
 ARCHIVES, WORKBOOKS = (".gz", ".zip"), (".xlsx", ".xlsm")
@@ -40,7 +40,7 @@ def _gunzip(path: Path, folder: Path) -> Path:
 
 
 def _check_members(path: Path, archive: zipfile.ZipFile) -> None:
-    check_inflation(path, sum(member.file_size for member in archive.infolist()))
+    check_zip_inflation(path, archive)
     if len(archive.infolist()) > MAX_MEMBERS:
         raise BenchError(f"holds over {MAX_MEMBERS:,} files, which is the limit.")
 

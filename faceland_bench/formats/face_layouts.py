@@ -30,8 +30,8 @@ Wanted = tuple[str, ...] | None
 _POINT_KEYS = (
     "point", "landmark", "keypoint", "part", "bodypart", "point_id", "landmark_id", "keypoint_id",
     "point_name", "landmark_name", "point_index", "landmark_index", "idx", "node",
-    "label", "name",
 )  # fmt: skip
+_VAGUE_POINT_KEYS = ("label", "name")
 _FACE_KEYS = ("fold", "face", "face_id", "face_index", "instance")
 _WFLW = (
     "xy*98,face_left,face_top,face_right,face_bottom,"
@@ -68,7 +68,9 @@ def _read_long(table: Table, wanted: Wanted, scheme: str | None) -> FaceTable:
     image = table.first_of(name for name in (*ID_NAMES, "label") if name != "name")
     if image is None:
         raise BenchError("has a row for each point, but no column 'id' with its image.")
-    point = table.first_of(name for name in _POINT_KEYS if name != table.names[image])
+    point = table.first_of(
+        name for name in (*_POINT_KEYS, *_VAGUE_POINT_KEYS) if name != table.names[image]
+    )
     point = _repeating_column(table, image) if point is None else point
     flags = [table.place(name) for name in ("v", "visibility") if name in table.names][:1]
     places = [table.place("x"), table.place("y")]
@@ -147,10 +149,13 @@ def _read_retinaface(file: TableFile) -> FaceTable:
     return FaceTable(text, rows.values if rows.values.size else None, rows.hidden, None, rows.boxes)
 
 
+def _is_wflw(cells: list[str]) -> bool:
+    return len(cells) == 207 and all(map(is_number, cells[:-1])) and not is_number(cells[-1])
+
+
 def _is_bare(table: Table) -> bool:
     cells = table.header
-    is_wflw = len(cells) == 207 and all(map(is_number, cells[:-1])) and not is_number(cells[-1])
-    return is_wflw or (len(cells) > 4 and bool(cells[0]) and all(map(is_number, cells[1:])))
+    return _is_wflw(cells) or (len(cells) > 4 and bool(cells[0]) and all(map(is_number, cells[1:])))
 
 
 def _without_header(file: TableFile, options: ReadOptions) -> Table:
@@ -160,7 +165,7 @@ def _without_header(file: TableFile, options: ReadOptions) -> Table:
     if table is None:
         fix = f"A list without a header can be described with {flag}, such as 'id,_*4,xy*5'."
         raise file.refusal("a header line with id,x0,y0,x1,y1,…", fix)
-    if len(table.header) == 207 and not is_number(table.header[-1]):
+    if _is_wflw(table.header):
         return table.from_this_line(column_lists.expanded(_WFLW))
     count = max((place for place, cell in enumerate(table.header) if cell), default=0)
     count = count or len(table.header) - 1
@@ -216,7 +221,7 @@ def read_face_table(
 
 def _is_list_of_images(table: Table, lists_images: Callable[[list[str]], bool]) -> bool:
     """A manifest may have groups called x and y. Then, unlike a list of points, no id repeats."""
-    if not lists_images(table.names) or not set(table.names).isdisjoint(_POINT_KEYS[:-2]):
+    if not lists_images(table.names) or not set(table.names).isdisjoint(_POINT_KEYS):
         return False
     place = table.first_of(ID_NAMES) or 0
     return table.read({"id": place}).text["id"].is_unique().all()

@@ -19,7 +19,7 @@ from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.headers import TableFile
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.options import ReadOptions
-from faceland_bench.formats.point_files import suffix
+from faceland_bench.formats.point_files import stem, suffix
 from faceland_bench.formats.submission import (
     ID_NAMES,
     POINT_NAMES,
@@ -52,10 +52,6 @@ def best_format(names: Sequence[str], allowed: Sequence[str] = KINDS) -> list[st
             raise BenchError(f"mixes .ljson and .pts files ({some(extra)}); keep to one format.")
     most = max(map(len, kinds.values()))  # a stray list or log does not outrank the faces
     return next(found for found in kinds.values() if len(found) > 2 or len(found) == most)
-
-
-def _stem(name: str) -> str:
-    return name[: name.rfind(".")]
 
 
 def _add_json(faces: FaceList, path: Path, image: str) -> None:
@@ -114,7 +110,7 @@ def _read_tables(
         own_header, rows = _header_and_rows(folder / name, options)
         if rows and own_header != header:
             raise BenchError(f"{folder / name}: has another header than {names[0]}.")
-        start = b"" if has_ids else b'"%b"%b' % (_stem(name).replace('"', '""').encode(), separator)
+        start = b"" if has_ids else b'"%b"%b' % (stem(name).replace('"', '""').encode(), separator)
         lines += [start + row for row in rows]
         sources += [name] * len(rows)
     if options.columns and not has_ids:
@@ -158,13 +154,13 @@ def read_files(
         return _read_tables(folder, names, options, read_table)
     if kind in point_files.PARSERS:
         values = point_files.read_many(folder, names, options.pts_origin)
-        return Predictions(text_ids(list(map(_stem, names))), values)
+        return Predictions(text_ids(list(map(stem, names))), values)
     for name in names:
         with located(folder / name):
             if kind == ".xml":
                 xml_files.add_faces(faces, folder / name)
             elif kind == ".json":
-                _add_json(faces, folder / name, _stem(name))
+                _add_json(faces, folder / name, stem(name))
             else:
-                faces.add(_stem(name), _array(folder / name, options.pts_origin))
+                faces.add(stem(name), _array(folder / name, options.pts_origin))
     return faces.predictions(options.scheme)

@@ -112,3 +112,8 @@ def read_many(folder: files.PathLike, names: Sequence[str], pts_origin: int = 1)
             raise BenchError(f"{prefix}{name}: {error}") from error
     values = stack(names, items)
     return values - pts_origin if kind == ".pts" else values
+
+
+def stem(name: str) -> str:
+    """The path without its last extension."""
+    return name[: name.rfind(".")]

@@ -16,6 +16,7 @@ from faceland_bench import files, schemes
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics.arrays import Floats
 
@@ -39,7 +40,7 @@ class _Sizes:
     def _list_images(folder: str) -> dict[str, str]:
         names = os.listdir(folder) if os.path.isdir(folder) else []
         images = (name for name in names if name.lower().endswith(_IMAGE_TYPES))
-        return {name[: name.rfind(".")]: os.path.join(folder, name) for name in images}
+        return {stem(name): os.path.join(folder, name) for name in images}
 
     def of(self, label: Path) -> tuple[int, int]:
         if self._given:
@@ -94,9 +95,9 @@ def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predi
             if own:
                 scales += [sizes.of(folder / name)] * len(own)
             else:
-                empty.append(name[:-4])
+                empty.append(stem(name))
         lines += own
-        images += [name[:-4]] * len(own)
+        images += [stem(name)] * len(own)
     try:
         values = np.array([list(map(float, line)) for line in lines])
     except ValueError as error:

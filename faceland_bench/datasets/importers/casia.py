@@ -16,6 +16,7 @@ from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.ids import loose
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
+from faceland_bench.formats import point_files
 
 _LIST = common.NAME + r"(?:vis|nir)_(train|gallery|probe)_(\d+|dev)\.txt$"
 _EYE_LIST = common.NAME + r"(s\d)_(?:nir|vis)_eyes\.txt$"
@@ -91,7 +92,7 @@ def read(source: Path, options: ImportOptions) -> Imported:
     pictures = cropped if use_crops else [n for n in pictures if "_128x128" not in n.lower()]
     paths = dict(zip(_keys(pictures), pictures, strict=True))
     marks = [] if use_crops else [name for name in names if name.lower().endswith(".pos")]
-    eye_files = dict(zip(_keys([common.stem(name) for name in marks]), marks, strict=True))
+    eye_files = dict(zip(_keys([point_files.stem(name) for name in marks]), marks, strict=True))
     eyes = {} if use_crops else _listed_eyes(source, names)
     for key in filter(None, paths):
         rows.setdefault(key, {"id": key})["path"] = paths[key]

@@ -30,11 +30,6 @@ def recordings_in(names: Iterable[str]) -> list[str]:
     return [name for name in names if name.lower().endswith((*IMAGE_TYPES, *VIDEO_TYPES))]
 
 
-def stem(name: str) -> str:
-    """The path without its last extension."""
-    return name[: name.rfind(".")]
-
-
 def found(pattern: str, names: Iterable[str]) -> Iterator[tuple[str, re.Match[str]]]:
     """The names in which the pattern occurs, in any letter case."""
     search = re.compile(pattern, re.IGNORECASE).search

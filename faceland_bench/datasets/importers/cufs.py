@@ -21,7 +21,7 @@ _EYES = [16, 18]
 def read(source: Path, options: ImportOptions) -> Imported:
     names = files.walk(source)
     fiducials = {
-        common.stem(name).rpartition("/")[2].lower().removesuffix("_f02"): name
+        point_files.stem(name).rpartition("/")[2].lower().removesuffix("_f02"): name
         for name in names
         if name.lower().endswith(".dat")
     }
@@ -30,12 +30,12 @@ def read(source: Path, options: ImportOptions) -> Imported:
     for part, pattern in _PARTS.items():
         pictures = common.preferred(common.images_in(names))
         for name, match in common.found(rf"{common.NAME}{pattern}\.\w+$", pictures):
-            letter, base = match[1].lower(), common.stem(name).rpartition("/")[2].lower()
+            letter, base = match[1].lower(), point_files.stem(name).rpartition("/")[2].lower()
             subject = f"{part}-{letter.removesuffix('2')}{match[2]}"
             if letter.endswith("2"):
                 training.add(subject)
             modality, key = "sketch" if match[3] else "photo", f"{part}/{base}"
-            if key in rows and common.stem(rows[key]["path"]) != common.stem(name):
+            if key in rows and point_files.stem(rows[key]["path"]) != point_files.stem(name):
                 raise BenchError(
                     f"has {base} twice, as {rows[key]['path']} and {name}. Import a folder that "
                     "holds either the cropped or the original images."

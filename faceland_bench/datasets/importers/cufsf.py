@@ -8,6 +8,7 @@ from faceland_bench import files
 from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some
+from faceland_bench.formats import point_files
 
 _NAME = common.NAME + r"((\d{5})([a-z]{2}\d{3}[a-z]?_\d{6})?)(\.\w+)+$"
 
@@ -27,7 +28,7 @@ def read(source: Path, options: ImportOptions) -> Imported:
         key, modality = match[1].lower(), "photo" if match[3] else "sketch"
         if modality == "photo" and wanted and key not in wanted:
             continue
-        if key in rows and common.stem(rows[key]["path"]) != common.stem(name):
+        if key in rows and point_files.stem(rows[key]["path"]) != point_files.stem(name):
             raise BenchError(
                 f"has {key} twice, as {rows[key]['path']} and {name}. Import a folder that holds "
                 "either the cropped or the original sketches."

@@ -10,6 +10,7 @@ from faceland_bench import files
 from faceland_bench.datasets.dataset import Dataset, Imported, ImportOptions
 from faceland_bench.datasets.importers import common, patterns
 from faceland_bench.errors import BenchError, some, warn
+from faceland_bench.formats import point_files
 
 _LINE = re.compile(r'"?(.+?\.[a-z]\w{1,4})"?(?:[\s,;]+"?([^\s,;"]+)"?)?[\s,;]*', re.IGNORECASE)
 _STARTER = """task = "recognition"
@@ -42,7 +43,7 @@ def _entries(path: Path, pattern: str | None) -> list[tuple[str, str]]:
             )
     paths, subjects = [entry[0] for entry in entries], [entry[1] for entry in entries]
     if pattern:
-        stems = pl.Series([common.stem(name) for name in paths], dtype=pl.String)
+        stems = pl.Series([point_files.stem(name) for name in paths], dtype=pl.String)
         subjects = patterns.fields(stems, pattern)["subject"].to_list()
     if not paths or None in subjects:
         example = paths[subjects.index(None)] if paths else "any path"
@@ -95,7 +96,7 @@ def read(source: Path, options: ImportOptions) -> Imported:
                 ):
                     modality = "other"
                 path = f"{roots[modality].rstrip('/')}/{path}" if roots[modality] else path
-                row = rows.setdefault(path, {"id": common.stem(path), "subject": subject})
+                row = rows.setdefault(path, {"id": point_files.stem(path), "subject": subject})
                 row.setdefault("modality", modality)
                 if (row["subject"], row.setdefault(f"fold_{fold}", role)) != (subject, role):
                     raise BenchError(

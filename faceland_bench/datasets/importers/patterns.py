@@ -15,7 +15,7 @@ from faceland_bench.datasets.frames import with_frames
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
-from faceland_bench.formats import csv_files, folders
+from faceland_bench.formats import csv_files, folders, point_files
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.reading import LABELS, read_submission
 from faceland_bench.formats.submission import Predictions, face_ids
@@ -36,7 +36,7 @@ def to_regex(pattern: str) -> str:
         return pattern
     text = pattern.replace("\\", "/")
     if text.lower().endswith((*common.IMAGE_TYPES, *VIDEO_TYPES, *folders.BESIDE_IMAGES, ".*")):
-        text = common.stem(text)
+        text = point_files.stem(text)
     parts, seen = [], set()
     for place, token in enumerate(_TOKEN.split(text)):
         if place % 2 == 0:
@@ -148,7 +148,9 @@ def _annotations(
     if pictures:  # a .txt or .json is an annotation only beside an image of the same name
         loose_types = (".txt", ".json", ".dat", ".feat")
         stems = set(_stems(pictures)) if any(n.lower().endswith(loose_types) for n in names) else ()
-        names = [n for n in names if not n.lower().endswith(loose_types) or common.stem(n) in stems]
+        names = [
+            n for n in names if not n.lower().endswith(loose_types) or point_files.stem(n) in stems
+        ]
     if not (chosen := folders.best_format(names, folders.BESIDE_IMAGES)):
         return None
     return folders.read_files(source, chosen, reading, csv_files.read_points).as_labels()

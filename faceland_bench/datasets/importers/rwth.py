@@ -27,7 +27,7 @@ def read(source: Path, options: ImportOptions) -> Imported:
     }
     rows = [
         {
-            "id": common.stem(name).rpartition("/")[2],
+            "id": point_files.stem(name).rpartition("/")[2],
             "subject": match[2].lower(),
             "modality": "thermal",
             "path": images.get(key, ""),

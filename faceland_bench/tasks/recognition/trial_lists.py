@@ -25,7 +25,7 @@ def _rows(ids: pl.Series, wanted: list[pl.Series]) -> list[Ints]:
         raise BenchError(
             f"{some(names.filter(found == AMBIGUOUS).sort())} fit several images each."
         )
-    if len(np.unique(found[found >= 0])) < np.count_nonzero(found >= 0) and len(wanted) == 2:
+    if len(np.unique(found[found >= 0])) < np.count_nonzero(found >= 0):
         shared = names.filter(pl.Series(found).is_duplicated() & (found >= 0)).sort()
         raise BenchError(f"different names ({some(shared)}) fit one image. Give whole paths.")
     return [found[side.cast(pl.Enum(names)).to_physical().to_numpy()] for side in wanted]
