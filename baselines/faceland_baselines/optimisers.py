@@ -5,7 +5,9 @@ from typing import Any, Literal
 import torch
 from torch import nn
 
-Name = Literal["adam", "adamw", "rmsprop", "rmsprop-tf", "sgd"]
+from faceland_baselines import devices
+
+Name = Literal["adam", "adamw", "muon", "rmsprop", "rmsprop-tf", "sgd"]
 
 
 class TensorFlowRmsProp(torch.optim.Optimizer):
@@ -33,6 +35,41 @@ class TensorFlowRmsProp(torch.optim.Optimizer):
                 parameter.addcdiv_(gradient, root, value=-group["lr"])
 
 
+class Muon(torch.optim.AdamW):
+    """Orthogonalised momentum for 3×3 convolutions (Jordan et al. 2024), and AdamW for the rest.
+
+    Its steps are scaled to the size of AdamW's (Liu et al. 2025), so one rate serves both.
+    """
+
+    @torch.no_grad()
+    def step(self, closure: None = None) -> None:  # type: ignore[override]
+        for group in self.param_groups:
+            for parameter in group["params"]:
+                if parameter.grad is None or parameter.shape[2:] != (3, 3):
+                    continue
+                state = self.state[parameter]
+                if not state:
+                    state.update(step=torch.zeros(()), momentum=torch.zeros_like(parameter))
+                momentum = state["momentum"].lerp_(parameter.grad, 0.05)
+                direction = parameter.grad.lerp_(momentum, 0.95).flatten(1)
+                size = 0.2 * group["lr"] * max(direction.shape) ** 0.5
+                parameter.mul_(1 - group["lr"] * group["weight_decay"])
+                parameter.sub_(_orthogonalised(direction).view(parameter.shape), alpha=size)
+                parameter.grad = None  # so that AdamW passes over it
+        super().step()
+
+
+def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
+    """The wide matrix with its singular values brought near one, by Newton-Schulz steps."""
+    if devices.has_bfloat16(matrix.device):
+        matrix = matrix.bfloat16()
+    matrix = matrix / (matrix.norm() + 1e-7)
+    for _ in range(5):
+        gram = matrix @ matrix.T
+        matrix = torch.addmm(matrix, 2.0315 * gram @ gram - 4.775 * gram, matrix, beta=3.4445)
+    return matrix
+
+
 def make(
     name: Name, parameters: list[nn.Parameter], rate: float, decay: float
 ) -> torch.optim.Optimizer:
@@ -43,5 +80,5 @@ def make(
         return torch.optim.RMSprop(parameters, alpha=0.9, **shared)
     if name == "sgd":
         return torch.optim.SGD(parameters, momentum=0.9, **shared)
-    kind = torch.optim.AdamW if name == "adamw" else torch.optim.Adam
+    kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": Muon}[name]
     return kind(parameters, fused=True, **shared)

@@ -52,10 +52,10 @@ class Block(nn.Module):
 class Trunk(nn.Module):
     """Feature maps at strides 8 and 16."""
 
-    def __init__(self, width: float = 1.0) -> None:
+    def __init__(self, width: float = 1.0, inputs: int = 1) -> None:
         super().__init__()
         a, b, c = self.channels = [scaled(count, width) for count in (64, 128, 256)]
-        self.conv1, self.bn1 = nn.Conv2d(1, a, 7, 2, 3, bias=False), nn.BatchNorm2d(a)
+        self.conv1, self.bn1 = nn.Conv2d(inputs, a, 7, 2, 3, bias=False), nn.BatchNorm2d(a)
         self.layer1 = nn.Sequential(Block(a, a, 1), Block(a, a, 1))
         self.layer2 = nn.Sequential(Block(a, b, 2), Block(b, b, 1))
         self.layer3 = nn.Sequential(Block(b, c, 2), Block(c, c, 1))
@@ -70,5 +70,6 @@ class Trunk(nn.Module):
         path = locate(source)
         state = {k: v for k, v in weights.read(path).items() if not k.startswith(("layer4", "fc."))}
         if "conv1.weight" in state:
-            state["conv1.weight"] = state["conv1.weight"].sum(dim=1, keepdim=True)
+            grey, inputs = state["conv1.weight"].sum(dim=1, keepdim=True), self.conv1.in_channels
+            state["conv1.weight"] = grey.repeat(1, inputs, 1, 1) / inputs
         weights.restore(self, state, source)
