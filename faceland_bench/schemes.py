@@ -27,6 +27,7 @@ class Scheme:
     """The outer eye corners."""
     swaps: tuple[tuple[int, int], ...] | None = None
     """The pairs that trade places in a mirrored face."""
+    nose_tip: int | None = None
 
     @property
     def point_names(self) -> list[str]:
@@ -51,6 +52,10 @@ class Scheme:
             return points
         if target.name == "5":
             return self.to_five(points)
+        if target.name == "5-tip" and self.nose_tip is not None:
+            five = self.to_five(points)
+            five[..., 2, :] = points[..., self.nose_tip, :]
+            return five
         if (self.name, target.name) == ("70", "68"):
             return points[..., :68, :]
         raise BenchError(
@@ -128,11 +133,12 @@ SCHEMES = {
     scheme.name: scheme
     for scheme in (
         FIVE,
+        Scheme("5-tip", 5, ((0,), (1,), (), (3,), (4,)), None, FIVE.swaps),
         Scheme("5-dlib", 5, ((2, 3), (0, 1), (4,), (), ()), (2, 0), ((0, 2), (1, 3))),
-        Scheme("54", 54, _five(*_IBUG_EYES, 33, 48, 50), (36, 45), (*_IBUG_UPPER, (48, 50))),
-        Scheme("68", 68, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), _IBUG),
-        Scheme("70", 70, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), (*_IBUG, (68, 69))),
-        Scheme("98", 98, _five(range(60, 68), range(68, 76), 57, 76, 82), (60, 72), _WFLW),
+        Scheme("54", 54, _five(*_IBUG_EYES, 33, 48, 50), (36, 45), (*_IBUG_UPPER, (48, 50)), 30),
+        Scheme("68", 68, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), _IBUG, 30),
+        Scheme("70", 70, _five(*_IBUG_EYES, 33, 48, 54), (36, 45), (*_IBUG, (68, 69)), 30),
+        Scheme("98", 98, _five(range(60, 68), range(68, 76), 57, 76, 82), (60, 72), _WFLW, 54),
         Scheme("106-lapa", 106, _five(range(66, 74), range(75, 83), 60, 84, 90), (66, 79)),
         Scheme("106-insightface", 106, _INSIGHT, (35, 93)),
         Scheme("468", 468, _MESH, (33, 263)),

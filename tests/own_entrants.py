@@ -4,8 +4,10 @@ import os
 import signal
 from pathlib import Path
 
+import cv2
+
 from faceland_baselines.landmarks.mean_shape import MeanShape
-from faceland_bench.running import Settings
+from faceland_bench.running import Detector, Face, Settings
 
 
 class Spy(MeanShape):
@@ -37,3 +39,14 @@ class Fragile(MeanShape):
 
 class Presets(MeanShape):
     presets = {"paper": {}, "cpu": {}}
+
+
+class Brightest(Detector):
+    """Finds bright rectangles, and notes what it was trained on."""
+
+    def fit(self, training):
+        self.context.notes.append(f"{len(training.faces.by_image())} frames")
+
+    def detect(self, image, min_score):
+        stats = cv2.connectedComponentsWithStats((image > 128).astype("u1"))[2][1:]
+        return [Face((x, y, x + w, y + h), 0.9) for x, y, w, h, _ in stats.tolist()]

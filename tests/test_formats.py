@@ -113,7 +113,7 @@ def test_coco_results_take_names_from_the_annotation_file():
         scored(results)
 
 
-@pytest.mark.parametrize("name", [name for name in schemes.SCHEMES if name not in ("5", "5-dlib")])
+@pytest.mark.parametrize("name", [n for n, scheme in schemes.SCHEMES.items() if scheme.count > 5])
 def test_every_scheme_reduces_to_five(name):
     scheme = schemes.named(name)
     dense = np.zeros((9, scheme.count, 2))

@@ -3,9 +3,10 @@ import pytest
 import simulation
 from helpers import brute_force
 from pytest import approx
+from scipy.special import stdtrit
 
 from faceland_bench import metrics
-from faceland_bench.metrics import impostor_sample
+from faceland_bench.metrics import impostor_sample, resampling
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap, holm, paired_p, rate_interval
 
@@ -87,3 +88,9 @@ def test_p_is_no_smaller_than_a_sign_test_allows():
 
 def test_holm_by_hand():
     assert holm(np.array([0.04, 0.01, 0.03, 0.9])) == approx([0.09, 0.04, 0.09, 0.9])
+
+
+def test_the_t_quantile_is_scipys():
+    freedoms = np.arange(1, resampling.MOST_UNITS)
+    own = [resampling.t_quantile(int(freedom)) for freedom in freedoms]
+    assert own == pytest.approx(stdtrit(freedoms, 0.975), rel=1e-10)

@@ -8,7 +8,6 @@ from faceland_bench.datasets import store
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.files import PathLike
 from faceland_bench.formats.reading import read_submission
-from faceland_bench.metrics.arrays import complete
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.scoring.evaluation import Checked
@@ -32,12 +31,9 @@ def _form_only(submission: Any, protocol: Protocol, options: ScoreOptions) -> Ch
                 f"has folds {some(folds, 20)}, but {protocol.name} has {some(whole, 20)}."
             )
         for rows in entry.parts.values():
-            if (repeated := rows.ids.filter(rows.ids.is_duplicated())).len():
-                raise BenchError(f"has repeated ids (first: {repeated[0]}).")
-            checked.images += len(rows.ids)
-            checked.missing += (
-                int((~complete(rows.values)).sum()) if rows.values.size else len(rows.ids)
-            )
+            images, missing = task.count_rows(rows)
+            checked.images += images
+            checked.missing += missing
             diagnosis = task.diagnose_form(rows, protocol, None if scheme is None else str(scheme))
             checked.diagnosis = checked.diagnosis or diagnosis
     return checked
@@ -82,11 +78,11 @@ def check(
     ids : path, optional
         A `.npy` file's list of ids, or the annotation file of a COCO results list.
     pts_origin : {1, 0}
-        The coordinate of the first pixel in `.pts` files.
+        The coordinate of the first pixel in `.pts` and Pascal VOC files.
     columns : str, optional
         The columns of a list that has no header, such as "id,_*4,xy*5".
     image_size : str, optional
-        Such as "640x512", for points that are fractions of the image's size, as YOLO's are.
+        Such as "640x512", for coordinates that are fractions of the image's size, as YOLO's are.
     allow_missing : bool
         Count absent ids as failures.
 

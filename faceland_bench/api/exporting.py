@@ -92,7 +92,7 @@ def export(
     origin = f"the lists of {benchmark.protocol.name}"
     with guard.reading(), guard.folder(output, origin, obsolete=earlier) as folder:
         for fold in folds:
-            test = benchmark.test(fold)
+            test = tasks.get(benchmark.protocol.task).items(benchmark.test(fold))
             lists = {"test": _listing(test, "test")}
             try:
                 lists |= _training_lists(benchmark, fold)

@@ -16,7 +16,7 @@ from faceland_bench.files import PathLike
 from faceland_bench.formats.reading import read_submission
 from faceland_bench.imaging import geometry
 from faceland_bench.imaging.crops import standardised
-from faceland_bench.imaging.faces import cut
+from faceland_bench.imaging.faces import Faces, cut
 from faceland_bench.metrics.arrays import Floats, Ints, numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
@@ -58,13 +58,17 @@ class FaceDataset:
         # Forked workers must not touch polars, so all that items need is worked out here.
         self._fold, self._role, self._task = fold, role, tasks.get(subset.protocol.task)
         self._io, self._is_training = self._task.model_io(), role not in ("val", "test")
-        self.ids: list[str] = subset.ids.to_list()
-        self.subjects: list[str] = subset.subjects.to_list()
-        self.labels: Ints = np.unique(subset.subject_codes, return_inverse=True)[1]
+        items = self._task.items(subset)
+        self.ids: list[str] = items.ids.to_list()
+        self.subjects: list[str] = items.subjects.to_list()
+        self.labels: Ints = np.unique(items.subject_codes, return_inverse=True)[1]
         self.faces = self._io.labelled_faces(subset, fold.number)
-        self._boxes = self.faces.boxes
-        if not self._is_training:
-            self._boxes = self._io.unlabelled_faces(subset, fold.number).boxes
+        self._faces_of_items = self._io.faces_of_items(subset)
+        self._is_jittered = self._is_training and items is subset
+        self._shown: Faces = self.faces
+        if not self._is_jittered:
+            self._shown = self._io.unlabelled_faces(items, fold.number)
+        self._boxes = self._shown.boxes
         self._mirror_order = subset.scheme.mirror
         if fold.view.mirror and self.faces.points.size and self._mirror_order is None:
             raise BenchError(f"the mirror order of scheme {subset.scheme.name} is not known.")
@@ -73,11 +77,11 @@ class FaceDataset:
         return len(self.ids)
 
     def __getitem__(self, index: int) -> dict[str, Any]:
-        view, image, box = self._fold.view, self.faces.image(index), self._boxes[index]
+        view, image, box = self._fold.view, self._shown.image(index), self._boxes[index]
         if view.size is None:
             crop, to_image = image.astype(np.float32), np.eye(2, 3)
         else:
-            if self._is_training:
+            if self._is_jittered:
                 box = box + self.faces.jitter[index] * np.array(
                     [random.uniform(-1, 1) for _ in box]
                 )
@@ -95,12 +99,13 @@ class FaceDataset:
             "image": (standardised(crop) if view.standardise else crop)[None],
             "to_image": to_image,
             "mirrored": is_mirrored,
-        } | self._io.item_labels(self.faces, index, to_image, order)
+        } | self._io.item_labels(self.faces, self._faces_of_items[index], to_image, order)
 
     def to_image(self, points: ArrayLike) -> Floats:
         """Map one (points, 2) prediction for each item from crop pixels to image pixels."""
         size, values = self._fold.view.size, numeric(points, "points").astype(np.float64)
-        if self._is_training or not self.faces.points.size or values.shape[::2] != (len(self), 2):
+        is_landmarks = self.faces.points.size and np.isfinite(self._boxes).all()
+        if self._is_training or not is_landmarks or values.shape[::2] != (len(self), 2):
             raise BenchError(f"expected ({len(self)}, points, 2) for a landmark val or test set.")
         return (
             values
@@ -109,7 +114,10 @@ class FaceDataset:
         )
 
     def score(self, predictions: ArrayLike | Mapping[str, ArrayLike]) -> Result:
-        """Score points in image pixels, or embeddings: one for each item in order, or by id."""
+        """Score points, embeddings or lists of detections: one for each item in order, or by id.
+
+        Points and boxes are in image pixels.
+        """
         if self._is_training:
             raise BenchError("score on fold.val or fold.test, not on training images.")
         given = predictions if isinstance(predictions, Mapping) else (self.ids, predictions)
@@ -210,7 +218,7 @@ def load(
     data: PathLike | None = None,
     splits: PathLike | None = None,
     *,
-    size: int | None = 112,
+    size: int | None | EllipsisType = ...,
     mirror: bool = False,
     standardise: bool = True,
 ) -> Folds:
@@ -225,7 +233,8 @@ def load(
     splits : path, optional
         Your own folds, as rows of `fold,role,subject`.
     size : int or None
-        The side of each crop in pixels. None gives whole images.
+        The side of each crop in pixels. None gives whole images. By default 112, and for detection
+        whole frames.
     mirror : bool
         Flip half of the training items, and reorder their points.
     standardise : bool
@@ -241,4 +250,7 @@ def load(
     >>> load("demo-landmarks").folds
     [1, 2, 3]
     """
-    return Folds(tasks.open_benchmark(protocol, data, splits), View(size, mirror, standardise))
+    benchmark = tasks.open_benchmark(protocol, data, splits)
+    if size is ...:
+        size = tasks.get(benchmark.protocol.task).model_io().item_size
+    return Folds(benchmark, View(size, mirror, standardise))

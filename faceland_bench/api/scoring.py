@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from faceland_bench import tasks
+from faceland_bench.errors import BenchError
 from faceland_bench.files import PathLike
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
@@ -20,6 +21,7 @@ def score(
     protocol: PathLike | Protocol | None = None,
     *,
     truth: Any = None,
+    task: str | None = None,
     data: PathLike | None = None,
     fold: int | Iterable[int] | None = None,
     splits: PathLike | None = None,
@@ -53,7 +55,10 @@ def score(
     protocol : str or path, optional
         A bundled protocol's name, or a `.toml` file.
     truth : path, dict or tuple, optional
-        Landmarks or a trial list to score against, in place of a protocol.
+        Landmarks, boxes or a trial list to score against, in place of a protocol.
+    task : str, optional
+        "landmarks", "detection" or "recognition", where `truth` would mean another. Boxes that
+        are plain lists of numbers need "detection".
     data : path, optional
         A folder with `manifest.csv`, in place of the imported dataset.
     fold : int or list of int, optional
@@ -81,13 +86,13 @@ def score(
     ids : path, optional
         A `.npy` file's list of ids, or the annotation file of a COCO results list.
     pts_origin : {1, 0}
-        The coordinate of the first pixel in `.pts` files.
+        The coordinate of the first pixel in `.pts` and Pascal VOC files.
     columns : str, optional
         The columns of a list that has no header, such as "id,_*4,xy*5".
     truth_columns : str, optional
         The same for the truth.
     image_size : str, optional
-        Such as "640x512", for points that are fractions of the image's size, as YOLO's are.
+        Such as "640x512", for coordinates that are fractions of the image's size, as YOLO's are.
     allow_missing : bool
         Count absent ids as failures.
     claim : str, list of str or dict
@@ -109,6 +114,7 @@ def score(
     """
     options = ScoreOptions(
         truth=truth,
+        task=task,
         data=data,
         fold=fold,
         splits=splits,
@@ -138,8 +144,10 @@ def evaluate(
 ) -> Evaluation:
     """Hand the submission to its task, which reads it and joins it to its truth."""
     if protocol is None:
-        return tasks.without_protocol(options).evaluate_alone(submission, options)
+        return tasks.evaluate_alone(submission, options)
     found = catalogue.get(protocol)
+    if options.task not in (None, found.task):
+        raise BenchError(f"{found.name} is a protocol for {found.task}, not for {options.task}.")
     return tasks.get(found.task).evaluate(submission, found, options)
 
 

@@ -33,10 +33,12 @@ def check_manifest(manifest: Manifest) -> Findings:
     table, points = manifest.table, manifest.points
     rows = np.flatnonzero(table["path"] != "") if "path" in table.columns else np.arange(0)
     counts = {
-        "images": len(manifest),
+        "images": manifest.images.n_unique(),
         "subjects": manifest.subjects.n_unique(),
         "with a path": len(rows),
     }
+    if manifest.face_boxes is not None:
+        counts["with a face's box"] = int(complete(manifest.face_boxes).sum())
     counts["with points"] = 0 if points is None else int(complete(points).sum())
     if "modality" in table.columns:
         counts |= dict(table["modality"].value_counts().sort("modality").iter_rows())

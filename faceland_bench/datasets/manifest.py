@@ -18,6 +18,7 @@ from faceland_bench.formats.face_layouts import read_face_table
 from faceland_bench.formats.face_tables import (
     BOX_COLUMNS,
     FACE_COLUMNS,
+    face_columns,
     with_numbers,
 )
 from faceland_bench.formats.options import ReadOptions
@@ -117,6 +118,8 @@ class Manifest:
         table = faces.ids.to_frame("id")
         if faces.images is not None:
             table = pl.DataFrame({"id": face_ids(faces.images), "image": faces.images})
+        if faces.attributes is not None:
+            table = table.hstack(faces.attributes)
         points = faces.values if faces.values.size else None
         manifest = cls.of(table, points, face_boxes=faces.boxes, hidden=faces.hidden)
         return replace(manifest, point_names=faces.point_names)
@@ -250,13 +253,19 @@ def read_manifest(path: files.PathLike, options: ReadOptions | None = None) -> M
     path = Path(path, FILE_NAME) if os.path.isdir(path) else Path(path)
 
     def lists_images(names: list[str]) -> bool:
-        known = {"subject", "path", *BOX_COLUMNS, *FACE_COLUMNS} & set(names)
+        known = {"subject", "path", *BOX_COLUMNS, *FACE_COLUMNS, *face_columns(names)} & set(names)
         return len(names) > 1 and bool(known and set(ID_NAMES) & set(names))
 
     faces = read_face_table(path, options or ReadOptions(), None, lists_images)
     text = faces.text
     if "image" in text.columns and text["image"].equals(text["id"]):
         text = text.with_columns(id=face_ids(text["image"]))
+    elif (
+        faces.face_boxes is not None
+        and "image" not in text.columns
+        and not text["id"].is_unique().all()
+    ):
+        text = text.with_columns(image="id", id=face_ids(text["id"]))  # boxes listed by file name
     for name in set(text.columns) - {"id", "image", "subject", "path"}:
         if text[name].str.ends_with(".0").any():  # 5.0 and 5 are one group
             short = text[name].str.replace(r"^(\d+)\.0$", "$1")

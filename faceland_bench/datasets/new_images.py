@@ -1,6 +1,7 @@
 """Images outside any protocol, for a trained model to predict on."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -16,33 +17,35 @@ from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers.common import recordings_in
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some
-from faceland_bench.formats.face_tables import BOX_COLUMNS, FACE_COLUMNS, id_place
+from faceland_bench.formats.face_tables import BOX_COLUMNS, face_columns, id_place, text_columns
 from faceland_bench.formats.headers import open_table
 from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.point_names import natural
 from faceland_bench.imaging import decoding, palettes
-from faceland_bench.imaging.drawing import OVERLAY
+from faceland_bench.imaging.drawing import OVERLAYS
 from faceland_bench.imaging.faces import Faces, ImageSource
 from faceland_bench.imaging.geometry import have_area
 from faceland_bench.metrics.arrays import Floats, Ints, complete, numeric
 
 Images = files.PathLike | NDArray[Any] | Sequence[NDArray[Any]] | Mapping[str, NDArray[Any]]
+_TEXTS = {"id": pl.String, "path": pl.String}
 
 
-def _manifest(source: files.PathLike) -> Manifest:
-    """A manifest, an image, a video, or a folder of images and videos."""
+def _is_a_list_of_files(source: files.PathLike) -> bool:
+    """Whether it is an image, a video or a folder of those, and not a manifest."""
     path = Path(source)
-    if path.is_dir() and not (path / "manifest.csv").is_file():
-        folder, names = (
-            path,
-            [n for n in recordings_in(files.walk(path)) if not n.endswith(OVERLAY)],
-        )
-    elif recordings_in([path.name]):
-        folder, names = path.parent, [path.name]
-    else:
-        return store.named_or_at(source)
-    with located(source):
-        table = pl.DataFrame({"id": [stem(name) for name in names], "path": names})
+    if path.is_dir():
+        return not (path / "manifest.csv").is_file()
+    return bool(recordings_in([path.name]))
+
+
+def _manifest_of_files(path: Path) -> Manifest:
+    folder, names = path.parent, [path.name]
+    if path.is_dir():
+        folder = path
+        names = [name for name in recordings_in(files.walk(path)) if not name.endswith(OVERLAYS)]
+    with located(path):
+        table = pl.DataFrame({"id": [stem(name) for name in names], "path": names}, _TEXTS)
         return Manifest.of(with_frames(table, folder), folder=folder)
 
 
@@ -57,26 +60,34 @@ def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
     return {str(number): image for number, image in enumerate(every)}
 
 
-def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats]:
+def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats, pl.DataFrame]:
+    """Each box's row of the manifest, its corners, and its other columns."""
+
     def columns(names: list[str]) -> tuple[str, ...]:
-        return next((box for box in (FACE_COLUMNS, BOX_COLUMNS) if set(box) <= set(names)), ())
+        return face_columns(names) or (BOX_COLUMNS if set(BOX_COLUMNS) <= set(names) else ())
 
     table = open_table(path, lambda names: bool(columns(names)), f"id, {', '.join(BOX_COLUMNS)}")
     image = table.place("image") if "image" in table.names else id_place(table)
-    cells = table.read({"id": image}, [table.place(name) for name in columns(table.names)])
+    corners = [table.place(name) for name in columns(table.names)]
+    others = {
+        "input_id" if name == "id" else table.header[place]: place
+        for name, place in text_columns(table, {image, *corners}, None).items()
+        if not re.fullmatch(r"(error|v)\d+|seen", name)  # these were about other points
+    }
+    cells = table.read({"id": image} | others, corners, may_be_empty=True)
     rows = IdIndex(manifest.table).rows(cells.text["id"])
     if (rows < 0).any():
         raise BenchError(
             f"{path}: {some(cells.text['id'].filter(rows < 0))} name no one input image."
         )
-    found = ~np.isnan(cells.numbers).all(axis=1)
+    found = np.asarray(~np.isnan(cells.numbers).all(axis=1))
     if (flat := found & ~have_area(cells.numbers)).any():
         raise BenchError(
             f"{path}, line {cells.lines[flat][0]}: the box has no area. Give corners, not sizes."
         )
     if not found.any():
         raise BenchError(f"{path}: holds no box.")
-    return rows[found], cells.numbers[found]
+    return rows[found], cells.numbers[found], cells.text.filter(found).drop("id")
 
 
 class NewImages:
@@ -89,8 +100,15 @@ class NewImages:
         palette: files.PathLike | None = None,
     ) -> None:
         self.sources: Sequence[ImageSource]
+        self.are_from_a_manifest = False
+        """Whether the faces are those that a manifest lists."""
+        self.attributes: pl.DataFrame | None = None
+        """The other columns of a file of boxes."""
         if isinstance(source, str | os.PathLike):
-            self.manifest = _manifest(source)
+            if _is_a_list_of_files(source):
+                self.manifest = _manifest_of_files(Path(source))
+            else:
+                self.manifest, self.are_from_a_manifest = store.named_or_at(source), boxes is None
             if palette is not None:
                 self.manifest = with_palette(self.manifest, palette)
             ids = self.manifest.ids.to_list()
@@ -108,7 +126,8 @@ class NewImages:
                 ]
         self.detected: Floats | None = None
         if isinstance(boxes, str | os.PathLike):
-            self.rows, self.detected = _detections(boxes, self.manifest)
+            self.rows, self.detected, others = _detections(boxes, self.manifest)
+            self.attributes = others if others.width else None
         elif boxes is not None:
             self._take_boxes(numeric(boxes, "boxes").astype(np.float64))
         elif self.manifest.boxes is None and self.manifest.face_boxes is not None:

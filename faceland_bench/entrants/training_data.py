@@ -33,6 +33,9 @@ class LabelledFaces(Faces):
         Landmarks: which points are labelled although they cannot be seen.
     labels : dict of array of str
         A task from another package: its `label_columns`, by name.
+    ignored : array of shape (faces,) or None
+        Detection: the crowds and faces that need not be found. There, `boxes` are the faces' own,
+        a row of NaN is a frame without faces, and `by_image` gives each frame's rows.
 
     Examples
     --------
@@ -51,6 +54,7 @@ class LabelledFaces(Faces):
     jitter: Floats
     hidden: Mask
     labels: dict[str, NDArray[np.str_]] = field(default_factory=dict)
+    ignored: Mask | None = None
 
     def take(self, rows: Ints) -> Self:
         """The faces with these numbers."""

@@ -1,38 +1,53 @@
-"""COCO keypoints: annotation files, and results lists as mmpose writes them."""
+"""COCO's boxes and keypoints: annotation files, and results lists."""
 
-from collections.abc import Mapping
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import chain
+from operator import attrgetter
+from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
+import polars as pl
 
-from faceland_bench.errors import BenchError
+from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.detection_lists import AREA, CROWD, ORDER
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.point_names import point_order
-from faceland_bench.formats.submission import Predictions, numbered_faces, stack
+from faceland_bench.formats.submission import Predictions, numbered_faces, stack, text_ids
+from faceland_bench.metrics.arrays import Floats
 
 
-class _Image(msgspec.Struct):
+class _Image(msgspec.Struct, gc=False):
     id: int | str
     file_name: str
 
 
 _Keypoints = list[float | list[float | None] | None] | None
 _Box = tuple[float, float, float, float] | None
+_NO_BOX = (np.nan,) * 4
 
 
-class _Face(msgspec.Struct):
+class _Face(msgspec.Struct, gc=False):
     image_id: int | str
     keypoints: _Keypoints = None
     bbox: _Box = None
     score: float | None = None
+    category_id: int | str | None = None
     face_kpts: _Keypoints = None
     """In COCO-WholeBody, where `keypoints` and `bbox` are the body's."""
     face_box: _Box = None
     face_valid: bool = True
 
 
+class _Annotation(_Face, gc=False):
+    iscrowd: bool | int | None = None
+    area: float | None = None
+
+
 class _Category(msgspec.Struct):
+    id: int | str | None = None
+    name: str = ""
     keypoints: list[str | int] | None = None
 
 
@@ -42,7 +57,35 @@ class _Images(msgspec.Struct, kw_only=True):
 
 
 class _Annotations(_Images, kw_only=True):
-    annotations: list[_Face]
+    annotations: list[_Annotation]
+
+
+Listed = TypeVar("Listed", bound=_Face)
+
+
+def _column(faces: Sequence[_Face], name: str) -> list[Any]:
+    return list(map(attrgetter(name), faces))
+
+
+def _of_faces(listed: list[Listed], categories: list[_Category]) -> list[Listed]:
+    """Where boxes are of several categories, those of the one that is named `face`."""
+    used = set(_column(listed, "category_id"))
+    named = [c.id for c in categories if c.name.strip().lower() in ("face", "faces")]
+    if len(used | {c.id for c in categories}) == 1 or any(_column(listed, "keypoints")):
+        return listed
+    if len(named) == 1 and (len(used) > 1 or used <= {c.id for c in categories}):
+        if used and named[0] not in used:
+            raise BenchError(
+                f"has no box of the category {named[0]}, which is the faces', but only of "
+                f"{some(used, 5)}."
+            )
+        return [face for face in listed if face.category_id == named[0]]
+    if len(used) > 1:
+        raise BenchError(
+            f"has boxes of the categories {some(sorted(map(str, used)), 5)}, and no one category "
+            "is named face. Keep only the faces."
+        )
+    return listed
 
 
 def _by_name(rows: Predictions, about: _Images, scheme: str | None) -> Predictions:
@@ -57,10 +100,30 @@ def _by_name(rows: Predictions, about: _Images, scheme: str | None) -> Predictio
     return replace(rows.reordered(order), point_names=unknown)
 
 
+def _attributes(faces: list[_Annotation], images: list[_Image]) -> pl.DataFrame:
+    """pycocotools ranks equal scores in the order of the images' numbers, so that is kept."""
+    numbers = sorted((image.id for image in images), key=lambda n: (isinstance(n, str), n))
+    places = {number: place for place, number in enumerate(numbers)}
+    columns = {
+        CROWD: pl.Series([int(bool(face.iscrowd)) for face in faces], dtype=pl.Int8),
+        AREA: pl.Series([None if f.face_box else f.area for f in faces], dtype=pl.Float64),
+        ORDER: pl.Series([places[face.image_id] for face in faces], dtype=pl.Int64),
+    }
+    return pl.DataFrame(columns).cast(pl.String).fill_null("")
+
+
 def read_annotations(data: bytes, scheme: str | None) -> Predictions:
-    """Visibility 0 is unlabelled and 1 hidden, unless the file has no 2, as mmpose's have not."""
+    """Visibility 0 is unlabelled and 1 hidden, unless the file has no 2, as mmpose's have not.
+
+    An image without annotations has one blank row.
+    """
     content = decode(data, _Annotations)
-    rows = _rows(content.annotations, {image.id: image.file_name for image in content.images})
+    faces = _of_faces(content.annotations, content.categories)
+    filled = set(_column(faces, "image_id"))
+    faces += [_Annotation(image.id) for image in content.images if image.id not in filled]
+    rows = _rows(faces, content.images)
+    if rows.boxes is not None:
+        rows = replace(rows, attributes=_attributes(faces, content.images))
     if rows.values.size and rows.values.shape[-1] == 3:
         flags = rows.values[..., 2].copy()
         rows.values[flags == 0] = np.nan
@@ -72,41 +135,54 @@ def read_results(data: bytes, annotations: bytes | None, scheme: str | None) -> 
     faces = decode(data, list[_Face])
     if annotations and b'"file_name"' in annotations:
         about = decode(annotations, _Images)
-        return _by_name(_rows(faces, {i.id: i.file_name for i in about.images}), about, scheme)
-    if any(isinstance(face.image_id, int) for face in faces):
+        return _by_name(_rows(_of_faces(faces, about.categories), about.images), about, scheme)
+    names = set(_column(faces, "image_id"))
+    if any(isinstance(name, int) for name in names):
         raise BenchError(
             "is a COCO results list, which numbers its images but does not name them. "
             "Pass the COCO annotation file with --ids."
         )
-    return _rows(faces, {face.image_id: str(face.image_id) for face in faces})
+    return _rows(_of_faces(faces, []), [_Image(name, name) for name in names])
 
 
-def _rows(faces: list[_Face], names: Mapping[int | str, str]) -> Predictions:
-    if absent := [face.image_id for face in faces if face.image_id not in names]:
-        raise BenchError(f"image_id {absent[0]} is not in the annotation file's images.")
-    if any(face.face_kpts for face in faces):
+def _image_names(faces: Sequence[_Face], images: list[_Image]) -> pl.Series:
+    places = {image.id: place for place, image in enumerate(images)}
+    try:
+        rows = np.fromiter(map(places.__getitem__, _column(faces, "image_id")), np.intp, len(faces))
+    except KeyError as error:
+        raise BenchError(
+            f"image_id {error.args[0]} is not in the annotation file's images."
+        ) from error
+    return text_ids([image.file_name for image in images]).gather(rows)
+
+
+def _points(faces: Sequence[_Face], images: pl.Series) -> Floats:
+    keypoints = _column(faces, "keypoints")
+    if not any(keypoints):
+        return np.empty((len(faces), 0, 3))
+    values = stack(images.to_list(), keypoints)
+    if values.ndim != 2:
+        return values
+    if values.shape[1] % 3:
+        raise BenchError(f"COCO keypoints come in triples, but a face has {values.shape[1]}.")
+    return values.reshape(len(values), values.shape[1] // 3, 3)
+
+
+def _rows(faces: Sequence[_Face], listed: list[_Image]) -> Predictions:
+    if any(_column(faces, "face_kpts")):
         faces = [
-            _Face(
-                face.image_id,
-                face.face_kpts if face.face_valid else None,
-                face.face_box,
-                face.score,
-            )
-            for face in faces
+            _Face(f.image_id, f.face_kpts, f.face_box, f.score)
+            if f.face_valid
+            else _Face(f.image_id)
+            for f in faces
         ]
-    images = [names[face.image_id] for face in faces]
-    values = stack(images, [face.keypoints for face in faces])
-    if values.ndim == 1:
-        values = values.reshape(0, 0)
-    if values.ndim == 2:
-        if values.shape[1] % 3:
-            raise BenchError(f"COCO keypoints come in triples, but a face has {values.shape[1]}.")
-        values = values.reshape(len(values), values.shape[1] // 3, 3)
-    corners = np.array([face.bbox or (np.nan,) * 4 for face in faces]).reshape(-1, 4)
+    images = _image_names(faces, listed)
+    boxes = chain.from_iterable([face.bbox or _NO_BOX for face in faces])
+    corners = np.fromiter(boxes, np.float64, 4 * len(faces)).reshape(-1, 4)
     corners[:, 2:] += corners[:, :2]
-    scores = np.array([face.score for face in faces], np.float64)
+    scores = np.array(_column(faces, "score"), np.float64)
     return replace(
-        numbered_faces(images, values),
+        numbered_faces(images, _points(faces, images)),
         boxes=corners if np.isfinite(corners).any() else None,
         scores=scores if np.isfinite(scores).any() else None,
     )

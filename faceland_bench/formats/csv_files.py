@@ -10,7 +10,7 @@ import polars as pl
 
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats.face_layouts import read_face_table
-from faceland_bench.formats.face_tables import PROBE_NAMES, id_place
+from faceland_bench.formats.face_tables import BOX_COLUMNS, PROBE_NAMES, face_columns, id_place
 from faceland_bench.formats.headers import TableFile, is_number
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
@@ -21,13 +21,16 @@ from faceland_bench.formats.submission import (
     by_fold,
     declared,
     face_ids,
+    no_faces,
     text_ids,
 )
 from faceland_bench.formats.tables import Table
 from faceland_bench.metrics.arrays import Floats
 
 _DECLARED = ("scheme", "training_data", "trained_on_fold")
-_ABOUT_A_FACE = ("fold", "image", "score", "confidence", "success", "seen")
+_SCORES = ("score", "confidence", "conf", "det_score")
+_CLASSES = ("class", "class_id", "category", "category_id")
+_ABOUT_A_FACE = ("fold", "image", "success", "seen", *_SCORES, *_CLASSES)
 _GROUPS = ("group", "split", "set", "subset")
 
 
@@ -61,10 +64,27 @@ def _declarations(text: pl.DataFrame) -> tuple[Declared, pl.Series | None]:
     return declared(about), folds
 
 
+def refuse_several_classes(text: pl.DataFrame) -> None:
+    for name in (name for name in _CLASSES if name in text.columns):
+        if len(kinds := text[name].filter(text[name] != "").unique().sort()) > 1:
+            raise BenchError(f"has boxes of the classes {some(kinds, 5)}. Keep only the faces'.")
+
+
+def _lists_boxes(names: list[str]) -> bool:
+    return bool(face_columns(names)) or set(BOX_COLUMNS) <= set(names)
+
+
 def read_points(path: Path, options: ReadOptions) -> Submission:
-    faces = read_face_table(path, options, (*_ABOUT_A_FACE, *_DECLARED, *_GROUPS))
+    """Faces with points, boxes or both."""
+    faces = read_face_table(path, options, (*_ABOUT_A_FACE, *_DECLARED, *_GROUPS), _lists_boxes)
     if faces.points is None:
-        raise BenchError("has no points.")
+        boxes = faces.boxes if faces.face_boxes is None else faces.face_boxes
+        if boxes is None:
+            raise BenchError("has no points and no boxes.")
+        faces = replace(faces, points=np.empty((len(boxes), 0, 2)), face_boxes=boxes)
+    assert faces.points is not None
+    if faces.text.is_empty():
+        return Submission({None: no_faces()})
     text = faces.text
     about, folds = _declarations(text)
     if "success" in text.columns:  # OpenFace writes zeros for a frame where it found no face
@@ -73,8 +93,10 @@ def read_points(path: Path, options: ReadOptions) -> Submission:
         warn(
             f"{path}: its column '{name}' is not used. Figures are grouped by the truth's columns."
         )
+    if faces.points.size == 0:
+        refuse_several_classes(text)
     images = text.get_column("image", default=None)
-    score = next((text[name] for name in ("score", "confidence") if name in text.columns), None)
+    score = next((text[name] for name in _SCORES if name in text.columns), None)
     rows = Predictions(
         face_ids(text["id"])
         if folds is None and images is not None and images.equals(text["id"])

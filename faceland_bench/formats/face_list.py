@@ -7,8 +7,10 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 from faceland_bench.errors import BenchError, some
+from faceland_bench.formats.detection_lists import IGNORE
 from faceland_bench.formats.point_names import point_order
 from faceland_bench.formats.submission import Predictions, numbered_faces, stack
 
@@ -35,6 +37,10 @@ class FaceList:
     _boxes: dict[int, Sequence[float]] = field(default_factory=dict)
     _scores: dict[int, float] = field(default_factory=dict)
     _hidden: dict[int, Collection[Any]] = field(default_factory=dict)
+    ignored: set[int] = field(default_factory=set)
+    """The places of the faces that a detector need not find."""
+    classes: set[str] = field(default_factory=set)
+    """What the boxes are said to be of, where a format says so."""
 
     def add(
         self,
@@ -66,7 +72,7 @@ class FaceList:
                 for shape, names in zip(own, _names(own), strict=True)
                 for name, point in zip(names, shape.points, strict=True)
             }
-            box = np.subtract(boxes[0], origin).tolist() if len(boxes) == len(faces) == 1 else None
+            box = boxes[0] if len(boxes) == len(faces) == 1 else None
             hidden = [name for name, point in named.items() if point[2]]
             self.add(image, {name: point[:2] for name, point in named.items()}, box, None, hidden)
         if not faces:
@@ -83,6 +89,8 @@ class FaceList:
 
     def predictions(self, scheme: str | None = None, are_ordered: bool = False) -> Predictions:
         """`are_ordered` says whether the order in which names first appear means anything."""
+        if len(self.classes) > 1:
+            raise BenchError(f"has boxes of {some(sorted(self.classes), 5)}. Keep only the faces'.")
         names, items, count = self._names(), self._points, len(self.images)
         if names:
             items = [
@@ -96,6 +104,9 @@ class FaceList:
         if self._scores:
             scores = stack(self.images, [[self._scores.get(place)] for place in range(count)])
             rows = replace(rows, scores=scores[:, 0] if scores.size else None)
+        if self.ignored:
+            flags = ["1" if place in self.ignored else "0" for place in range(count)]
+            rows = replace(rows, attributes=pl.DataFrame({IGNORE: flags}))
         if self._hidden and values.size:
             keys, hidden = names or range(values.shape[1]), np.zeros(values.shape[:2], bool)
             for place, own in self._hidden.items():

@@ -15,6 +15,12 @@ from faceland_bench.metrics.arrays import Floats, Ints, Mask
 
 BOX_COLUMNS = ("box_left", "box_top", "box_right", "box_bottom")
 FACE_COLUMNS = ("face_left", "face_top", "face_right", "face_bottom")
+_FACE_CORNERS = (
+    FACE_COLUMNS,
+    ("xmin", "ymin", "xmax", "ymax"),
+    ("x_min", "y_min", "x_max", "y_max"),
+    ("left", "top", "right", "bottom"),
+)
 PROBE_NAMES = ("probe", "probe_id", "probes", "probe_ids")
 _FURTHER_VALUE = re.compile(r"[xyz]_?\d+|.*_(z|likelihood)|eye_lmk_.*")
 
@@ -50,6 +56,11 @@ def _box_columns(table: Table, names: tuple[str, ...]) -> list[int]:
     return places
 
 
+def face_columns(names: list[str]) -> tuple[str, ...]:
+    """The names under which a header has the corners of the faces' own boxes, if it has them."""
+    return next((corners for corners in _FACE_CORNERS if set(corners) <= set(names)), ())
+
+
 def text_columns(table: Table, taken: set[int], wanted: tuple[str, ...] | None) -> dict[str, int]:
     """The `wanted` columns that are present, or else all that hold no coordinate."""
     return {
@@ -76,11 +87,13 @@ def with_visibility(points: Floats, flags: Floats, are_labels: bool) -> Mask | N
 def read_faces(table: Table, wanted: tuple[str, ...] | None, scheme: str | None) -> FaceTable:
     """`wanted` is None for labels, whose every column is kept."""
     points = point_columns(table)
-    boxes, face_boxes = _box_columns(table, BOX_COLUMNS), _box_columns(table, FACE_COLUMNS)
+    boxes = _box_columns(table, BOX_COLUMNS)
+    face_boxes = _box_columns(table, face_columns(table.names) or FACE_COLUMNS)
     taken = {*points.places, *points.visibility, *boxes, *face_boxes}
     text = {"id": id_place(table)} | text_columns(table, taken, wanted)
+    may_be_empty = bool(face_boxes) and wanted is not None  # a detector may well find nothing
     groups = [boxes, face_boxes, *([place] for place in points.visibility)]
-    cells = table.read(text, *groups, points=points.places)
+    cells = table.read(text, *groups, points=points.places, may_be_empty=may_be_empty)
     ends = np.cumsum([len(points.places), len(boxes), len(face_boxes)])
     coordinates, crops, faces, flags = np.split(cells.numbers, ends, axis=1)
     shapes = coordinates.reshape(len(coordinates), len(points.names), 2)

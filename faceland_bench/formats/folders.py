@@ -158,7 +158,7 @@ def read_files(
     for name in names:
         with located(folder / name):
             if kind == ".xml":
-                xml_files.add_faces(faces, folder / name)
+                xml_files.add_faces(faces, folder / name, stem(name), options.pts_origin)
             elif kind == ".json":
                 _add_json(faces, folder / name, stem(name))
             else:

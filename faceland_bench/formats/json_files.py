@@ -1,7 +1,7 @@
 """Submissions in JSON: `preds.json`, a bare id map, a list of records, or JSON Lines."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -23,6 +23,7 @@ from faceland_bench.formats.submission import (
     Declared,
     Parts,
     Predictions,
+    ReadLists,
     Submission,
     by_fold,
     declared,
@@ -39,10 +40,15 @@ def read_bytes(path: Path) -> bytes:
     return files.as_utf8(files.read_bytes(path), path)
 
 
+def _is_coco(keys: set[str]) -> bool:
+    has_only_a_box = "bbox" in keys and keys.isdisjoint((*POINT_NAMES, *VECTOR_NAMES))
+    return "image_id" in keys and (has_only_a_box or bool(keys & {"keypoints", "face_kpts"}))
+
+
 def _read_list(data: bytes, options: ReadOptions) -> Parts:
     records = decode(data, list[Raw])
     keys = decode(records[0], dict[str, Raw]).keys() if records else None
-    if keys is None or ("image_id" in keys and keys & {"keypoints", "face_kpts"}):
+    if keys is None or _is_coco(set(keys)):
         annotations = read_bytes(Path(options.ids)) if options.ids else None
         return {None: coco.read_results(data, annotations, options.scheme)}
     if "data" in keys and keys & {"annotations", "predictions"}:
@@ -65,7 +71,7 @@ def _drawn(top: dict[str, Raw], path: Path) -> FaceList | None:
     return faces if faces.images else None
 
 
-def read_json(path: Path, options: ReadOptions) -> Submission:
+def read_json(path: Path, options: ReadOptions, lists: ReadLists | None = None) -> Submission:
     data = read_bytes(path)
     if re.match(rb"\s*\[", data):
         return Submission(_read_list(data, options))
@@ -80,18 +86,18 @@ def read_json(path: Path, options: ReadOptions) -> Submission:
         return Submission({None: faces.predictions(options.scheme)})
     body = body_key(top)
     if body is None:
-        return Submission({None: _rows(top, options)})
+        return Submission({None: _rows(top, options, lists)})
     about = declared(
         {key: decode(top[key]) for key in top.keys() & set(Declared.__struct_fields__)}
     )
     if body != "folds":
-        return Submission({None: _rows(members(top[body]), options)}, about)
+        return Submission({None: _rows(members(top[body]), options, lists)}, about)
     parts: Parts = {}
     for key, fold in members(top["folds"]).items():
         if fold_number(key) in parts:
             raise BenchError(f"fold {fold_number(key)} is given twice.")
         with located(f"fold {key}"):
-            parts[fold_number(key)] = _rows(members(fold), options)
+            parts[fold_number(key)] = _rows(members(fold), options, lists)
     return Submission(parts, about)
 
 
@@ -110,7 +116,7 @@ def _hold_objects(values: list[Raw]) -> bool:
     return b"{" in bytes(first)
 
 
-def _rows(items: dict[str, Raw], options: ReadOptions) -> Predictions:
+def _rows(items: dict[str, Raw], options: ReadOptions, lists: ReadLists | None) -> Predictions:
     if {"scores", "probe_ids", "gallery_ids"} <= items.keys():
         probes, gallery = (decode(items[k], list[str | int]) for k in ("probe_ids", "gallery_ids"))
         rows = decode(items["scores"], list[Raw])
@@ -118,6 +124,8 @@ def _rows(items: dict[str, Raw], options: ReadOptions) -> Predictions:
         return Predictions(text_ids(probes), to_array(names, rows), text_ids(gallery))
     ids, values = list(items), list(items.values())
     if not _hold_objects(values):
+        if lists:
+            return lists(text_ids(ids), list(map(decode, values)))
         return Predictions(text_ids(ids), to_array(ids, values))
     faces = FaceList()
     for image, value in items.items():
@@ -172,14 +180,19 @@ def _records(records: list[Raw], options: ReadOptions) -> Parts:
     return by_fold(rows, None if set(folds) == {None} else text_ids(folds))
 
 
-def write_json(path: files.PathLike, submission: Submission) -> None:
-    """Write `preds.json`. A row with any NaN becomes null."""
+def _by_id(rows: Predictions) -> dict[str, Any]:
+    """A row with any NaN becomes null."""
+    found = np.isfinite(rows.values.reshape(len(rows.ids), -1)).all(axis=1)
+    items = zip(rows.ids, rows.values.tolist(), found, strict=True)
+    return {name: values if detected else None for name, values, detected in items}
 
-    def body(rows: Predictions) -> dict[str, Any]:
-        found = np.isfinite(rows.values.reshape(len(rows.ids), -1)).all(axis=1)
-        items = zip(rows.ids, rows.values.tolist(), found, strict=True)
-        return {name: values if detected else None for name, values, detected in items}
 
+def write_json(
+    path: files.PathLike,
+    submission: Submission,
+    body: Callable[[Predictions], dict[str, Any]] = _by_id,
+) -> None:
+    """Write `preds.json`, with what `body` makes of each fold's rows."""
     content = msgspec.to_builtins(submission.declared)
     if None in submission.parts:
         content["predictions"] = body(submission.parts[None])

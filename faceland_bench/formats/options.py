@@ -18,7 +18,9 @@ class ReadOptions:
     """The option that gives them, for messages."""
     scheme: str | None = None
     image_size: str | None = None
-    """`640x512`, for points that are fractions of the image's size."""
+    """`640x512`, for coordinates that are fractions of the image's size."""
+    true_labels: files.PathLike | None = None
+    """A folder of YOLO labels, beside which the images of a folder of predictions may be."""
 
     @property
     def size(self) -> tuple[int, int] | None:

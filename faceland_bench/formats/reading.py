@@ -14,14 +14,17 @@ import numpy as np
 from faceland_bench import files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats import array_files, containers, csv_files, folders, json_files
+from faceland_bench.formats.detection_lists import as_detections, read_lists
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
     Declared,
     Parts,
     Predictions,
+    ReadLists,
     Submission,
     declared,
     fold_number,
+    no_faces,
     stack,
     text_ids,
 )
@@ -42,9 +45,24 @@ class Layout:
     read_table: folders.ReadTable
     shaped: Callable[[Predictions], Predictions]
     """Checks the values, and brings them into the task's shape."""
+    read_lists: ReadLists | None = None
+    """For a task in which an id has any number of predictions."""
+    may_be_empty: bool = False
+    """Whether an empty folder is a result, as it is of a detector that found nothing."""
 
 
-POINTS = Layout(csv_files.read_points, Predictions.as_shapes)
+def _as_landmarks(rows: Predictions) -> Predictions:
+    if rows.values.size == 0 and rows.has_boxes and rows.scores is not None:
+        raise BenchError(
+            "has no points, but boxes. A detection protocol or --task detection scores those."
+        )
+    return rows.as_shapes()
+
+
+POINTS = Layout(csv_files.read_points, _as_landmarks)
+POINTS_OR_BOXES = Layout(csv_files.read_points, Predictions.as_shapes, may_be_empty=True)
+DETECTIONS = Layout(csv_files.read_points, as_detections, read_lists, may_be_empty=True)
+TRUE_BOXES = Layout(csv_files.read_points, Predictions.as_labels, read_lists)
 LABELS = Layout(csv_files.read_points, Predictions.as_labels)
 VECTORS = Layout(csv_files.read_vectors, Predictions.as_vectors)
 
@@ -55,7 +73,7 @@ def read_submission(source: Any, layout: Layout, options: ReadOptions | None = N
     name = os.fspath(source) if is_path else getattr(source, "source", "the submission")
     with located(name):
         if not is_path:
-            found = source if isinstance(source, Submission) else _from_memory(source)
+            found = source if isinstance(source, Submission) else _from_memory(source, layout)
         elif "{fold}" in name:
             found = _read_each_fold(name, layout, options)
         else:
@@ -72,17 +90,23 @@ def read_submission(source: Any, layout: Layout, options: ReadOptions | None = N
 
 
 def _in_pixels(rows: Predictions, options: ReadOptions) -> Predictions:
-    """With an image size, points that all lie between about 0 and 1 are fractions of it."""
-    if options.size is None or rows.values.ndim != 3 or (np.abs(rows.values) > 1.5).any():
+    """With an image size, points or boxes that all lie within about 0 to 1 are shares of it."""
+    if options.size is None:
         return rows
-    return replace(rows, values=rows.values * options.size)
+    if rows.values.ndim == 3 and not (np.abs(rows.values) > 1.5).any():
+        rows = replace(rows, values=rows.values * options.size)
+    if rows.boxes is not None and not (np.abs(rows.boxes) > 1.5).any():
+        rows = replace(rows, boxes=rows.boxes * np.tile(options.size, 2))
+    return rows
 
 
 def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     if not path.exists():
         raise BenchError("there is no such file.")
     with containers.unpacked(path) as inner:
-        if inner.is_dir():
+        if inner.is_dir() and layout.may_be_empty and not any(inner.iterdir()):
+            found = Submission({None: no_faces()})
+        elif inner.is_dir():
             names = folders.best_format(files.walk(inner))
             found = Submission({None: folders.read_files(inner, names, options, layout.read_table)})
         else:
@@ -101,7 +125,7 @@ def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     if kind == ".parquet":
         return array_files.read_lists(containers.read_parquet(path))
     if kind == ".json":
-        return json_files.read_json(path, options)
+        return json_files.read_json(path, options, layout.read_lists)
     if kind in (".jsonl", ".ndjson"):
         return json_files.read_json_lines(path, options)
     if kind == ".npy":
@@ -146,10 +170,12 @@ def _read_each_fold(pattern: str, layout: Layout, options: ReadOptions) -> Submi
     return Submission(parts, about, sha256=hashlib.sha256(digests.encode()).hexdigest())
 
 
-def _from_memory(data: Any) -> Submission:
+def _from_memory(data: Any, layout: Layout) -> Submission:
     if isinstance(data, Predictions):
         return Submission({None: data})
     if isinstance(data, tuple) and len(data) == 2:
+        if layout.read_lists:
+            return Submission({None: layout.read_lists(text_ids(data[0]), data[1])})
         return array_files.from_arrays({"ids": data[0], "values": data[1]})
     if not isinstance(data, Mapping):
         raise BenchError(
@@ -161,13 +187,15 @@ def _from_memory(data: Any) -> Submission:
     body = json_files.body_key(data)
     if body is None:
         ids = text_ids(list(data))
+        if layout.read_lists:
+            return Submission({None: layout.read_lists(ids, list(data.values()))})
         items = [plain(item) if hasattr(item, "detach") else item for item in data.values()]
         return Submission({None: Predictions(ids, stack(ids.to_list(), items))})
     about = declared({key: data[key] for key in Declared.__struct_fields__ if key in data})
     if body != "folds":
-        return Submission(_from_memory(data[body]).parts, about)
-    folds = data["folds"].items()
-    return Submission({fold_number(n): _from_memory(rows).parts[None] for n, rows in folds}, about)
+        return Submission(_from_memory(data[body], layout).parts, about)
+    folds = {fold_number(n): _from_memory(rows, layout) for n, rows in data["folds"].items()}
+    return Submission({fold: found.parts[None] for fold, found in folds.items()}, about)
 
 
 def _digest(parts: Parts) -> str:
@@ -175,5 +203,7 @@ def _digest(parts: Parts) -> str:
     digest = hashlib.sha256()
     for fold, rows in parts.items():
         digest.update(f"{fold}\n{rows.ids.str.join(chr(10)).item()}".encode())
-        digest.update(np.ascontiguousarray(rows.values).reshape(-1).data)
+        boxes = (rows.boxes, rows.scores) if rows.values.size == 0 else ()
+        for array in (array for array in (rows.values, *boxes) if array is not None):
+            digest.update(np.ascontiguousarray(array).reshape(-1).data)
     return digest.hexdigest()

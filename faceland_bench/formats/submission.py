@@ -1,7 +1,7 @@
 """What every reader returns: rows of numbers with their ids, and what the entry declares."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from faceland_bench.binary_files import MAX_NUMBERS
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.point_names import PointNames
-from faceland_bench.metrics.arrays import Floats, Mask
+from faceland_bench.metrics.arrays import Floats, Ints, Mask
 
 ID_NAMES = (
     "id", "ids", "image_id", "image", "imgpath", "file", "filename", "file_name", "image_name",
@@ -76,12 +76,15 @@ class Predictions:
         The names of the points, where the file has names that belong to no known scheme.
     seen : sequence of str
         Marks of what the model was trained on, for the leak check.
+    attributes : polars.DataFrame or None
+        What a file of labels says of each face besides, as a manifest's columns, such as `crowd`.
 
     Examples
     --------
     >>> import faceland_bench as fb
     >>> _ = fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
-    >>> predictions = fb.predict("runs/demo-landmarks/mean-shape/fold-1", np.ones((80, 80)))
+    >>> model = "runs/demo-landmarks/mean-shape/fold-1"
+    >>> predictions = fb.predict(model, np.ones((80, 80)), assume_faces=True)
     >>> predictions.ids.to_list(), predictions.values.shape
     (['0'], (1, 5, 2))
     """
@@ -95,6 +98,7 @@ class Predictions:
     hidden: Mask | None = None
     point_names: PointNames | None = None
     seen: Sequence[str] = field(default=(), repr=False)
+    attributes: pl.DataFrame | None = field(default=None, repr=False)
 
     def __post_init__(self) -> None:
         if self.values.ndim == 0 or len(self.ids) != len(self.values):
@@ -102,17 +106,20 @@ class Predictions:
         if len(self.ids) == 0 and self.images is None:  # a detector may well find nothing
             raise BenchError("holds no predictions.")
 
-    def filtered(self, keep: Mask) -> "Predictions":
+    def filtered(self, keep: Mask | Ints) -> "Predictions":
         """Only these rows."""
-        return replace(
-            self,
-            ids=self.ids.filter(keep),
-            values=self.values[keep],
-            images=None if self.images is None else self.images.filter(keep),
-            boxes=None if self.boxes is None else self.boxes[keep],
-            scores=None if self.scores is None else self.scores[keep],
-            hidden=None if self.hidden is None else self.hidden[keep],
-        )
+        rows = np.flatnonzero(keep) if keep.dtype == bool else keep
+        names = ("ids", "values", "images", "boxes", "scores", "hidden", "attributes")
+        columns = {name: getattr(self, name) for name in names}
+        return replace(self, **{k: v[rows] for k, v in columns.items() if v is not None})
+
+    @property
+    def has_points(self) -> bool:
+        return bool(np.isfinite(self.values).any())
+
+    @property
+    def has_boxes(self) -> bool:
+        return self.boxes is not None and bool(np.isfinite(self.boxes).any())
 
     def as_shapes(self) -> "Predictions":
         """The values as (faces, points, 2). A third value a point, such as a score, is dropped."""
@@ -207,10 +214,18 @@ def face_ids(images: pl.Series) -> pl.Series:
     return images.to_frame("id").select(id=choice).to_series()
 
 
-def numbered_faces(images: Sequence[str], values: NDArray[Any]) -> Predictions:
+def numbered_faces(images: Sequence[str] | pl.Series, values: NDArray[Any]) -> Predictions:
     """The faces of a format that lists them by image."""
-    names = text_ids(images)
+    names = images.alias("id") if isinstance(images, pl.Series) else text_ids(images)
     return Predictions(face_ids(names), values, images=names)
+
+
+ReadLists = Callable[[pl.Series, Sequence[Any] | NDArray[Any]], Predictions]
+"""Makes rows from ids and what is listed for each, where that is not one array an id."""
+
+
+def no_faces() -> Predictions:
+    return numbered_faces([], np.empty((0, 0)))
 
 
 def stack(ids: Sequence[str], items: Sequence[Any]) -> NDArray[np.float64]:

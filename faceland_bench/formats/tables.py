@@ -70,7 +70,11 @@ class Table:
         return self.names.index(name)
 
     def read(
-        self, text: dict[str, int], *numbers: Sequence[int], points: Sequence[int] = ()
+        self,
+        text: dict[str, int],
+        *numbers: Sequence[int],
+        points: Sequence[int] = (),
+        may_be_empty: bool = False,
     ) -> Cells:
         """Read columns by position: named text columns, points, and groups of other numbers.
 
@@ -80,7 +84,7 @@ class Table:
         places = [*points, *(place for group in numbers for place in group)]
         read = self._read_by_row if len(self.header) > _WIDE else self._read_by_column
         cells, empty = read(text, places)
-        if len(cells.lines) == 0:
+        if len(cells.lines) == 0 and not may_be_empty:
             raise BenchError(f"{self.path}: has a header but no rows.")
         if empty.any():
             sizes = [2] * (len(points) // 2) + [len(group) for group in numbers if group]

@@ -1,4 +1,4 @@
-"""dlib's imglab XML, and "CVAT for images"."""
+"""dlib's imglab XML, "CVAT for images", and Pascal VOC."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -45,7 +45,24 @@ def _add_cvat(faces: FaceList, image: Element) -> None:
     faces.add_drawn(image.attrib["name"], shapes, boxes, CORNER)
 
 
-def add_faces(faces: FaceList, path: Path) -> None:
+def _add_voc(faces: FaceList, annotation: Element, image: str, origin: int) -> None:
+    """VOC names a box's first and last pixel, counting from 1."""
+    things = [(t.findtext("name", "").strip().lower(), t) for t in annotation.findall("object")]
+    for name, thing in things:
+        sides = ("xmin", "ymin", "xmax", "ymax")
+        left, top, right, bottom = (float(thing.findtext(f"bndbox/{side}", "")) for side in sides)
+        score = thing.findtext("score") or thing.findtext("confidence")
+        if thing.findtext("difficult", "").strip() == "1":
+            faces.ignored.add(len(faces.images))
+        faces.classes.add(name)
+        box = (left - origin, top - origin, right, bottom)
+        faces.add(image, None, box, float(score) if score else None)
+    if not things:
+        faces.add(image, None)
+
+
+def add_faces(faces: FaceList, path: Path, image: str, origin: int) -> None:
+    """`image` and `origin` are for VOC, which has a file for each image."""
     files.check_size(path, path.stat().st_size, MAX_BYTES)
     files.note_input(path)
     depth, before = 0, len(faces.images)
@@ -55,9 +72,11 @@ def add_faces(faces: FaceList, path: Path) -> None:
                 depth += 1 if event == "start" else -1
                 if depth > MAX_DEPTH:
                     raise ValueError(f"it is nested over {MAX_DEPTH} deep")
-                if event == "end" and element.tag == "image":
+                if event == "end" and element.tag == "image" and element.attrib:
                     (_add_dlib if "file" in element.attrib else _add_cvat)(faces, element)
                     element.clear()
+                elif event == "end" and depth == 0 and element.tag == "annotation":
+                    _add_voc(faces, element, image, origin)
         if len(faces.images) == before:
             raise ValueError("it has no image elements")
     except DefusedXmlException as error:
@@ -65,4 +84,6 @@ def add_faces(faces: FaceList, path: Path) -> None:
     except BenchError:
         raise
     except (SyntaxError, ValueError, LookupError) as error:
-        raise BenchError(f"is not dlib XML, nor CVAT's XML for images ({error}).") from error
+        raise BenchError(
+            f"is not dlib XML, Pascal VOC or CVAT's XML for images ({error})."
+        ) from error

@@ -1,12 +1,13 @@
-"""YOLO's pose and face labels: a file for each image, and a line for each face.
+"""YOLO's detection, pose and face labels: a file for each image, and a line for each face.
 
-A line has the class, the box's centre and size, the points, and perhaps a confidence. All are
+A line has the class, the box's centre and size, any points, and perhaps a confidence. All are
 fractions of the image's size. Ultralytics converts them to and from pixels with no offset.
 """
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -14,10 +15,9 @@ import numpy as np
 
 from faceland_bench import files, schemes
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.point_files import stem
-from faceland_bench.formats.submission import Predictions
+from faceland_bench.formats.submission import Predictions, numbered_faces
 from faceland_bench.metrics.arrays import Floats
 
 _FRACTION = rb"[ \t]+(0(\.\d*)?|1(\.0*)?|\.\d+|\d(\.\d+)?e-\d+)"
@@ -29,12 +29,18 @@ def is_yolo(data: bytes) -> bool:
     return bool(_LINE.match(data))
 
 
-class _Sizes:
-    """Each label file's image lies beside it, or under `images` in place of `labels`."""
+def corners(fractions: Floats, sizes: Floats) -> Floats:
+    """Boxes in pixels, from their centres and sizes as fractions of the images' (width, height)."""
+    centres, halves = fractions[:, :2] * sizes, fractions[:, 2:] * sizes / 2
+    return np.hstack([centres - halves, centres + halves])
 
-    def __init__(self, given: tuple[int, int] | None) -> None:
-        self._given = given
-        self._images_in = cache(self._list_images)
+
+class _Sizes:
+    """Finds each label file's image, to learn its size."""
+
+    def __init__(self, folder: Path, options: ReadOptions) -> None:
+        self._given, self._images_in = options.size, cache(self._list_images)
+        self._roots = [folder, *([Path(options.true_labels)] if options.true_labels else [])]
 
     @staticmethod
     def _list_images(folder: str) -> dict[str, str]:
@@ -42,14 +48,19 @@ class _Sizes:
         images = (name for name in names if name.lower().endswith(_IMAGE_TYPES))
         return {stem(name): os.path.join(folder, name) for name in images}
 
-    def of(self, label: Path) -> tuple[int, int]:
+    def _folders(self, name: str) -> Iterator[str]:
+        for root in self._roots:
+            own = (root / name).parent.absolute()
+            yield from (str(own), "images".join(str(own).rsplit("labels", 1)))
+            yield from (str(own.with_name("images")), str(own.parent)) if own.name else ()
+
+    def of(self, name: str) -> tuple[int, int]:
         if self._given:
             return self._given
         from faceland_bench.imaging.headers import header
 
-        own = str(label.parent.absolute())
-        for folder in (own, "images".join(own.rsplit("labels", 1))):
-            if image := self._images_in(folder).get(label.stem):
+        for folder in self._folders(name):
+            if image := self._images_in(folder).get(Path(name).stem):
                 if (about := header(image)).orientation != 1:
                     raise BenchError(
                         f"{image} has an orientation tag, which YOLO applies and fbench does not. "
@@ -64,7 +75,8 @@ class _Sizes:
 
 def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
     """The number of points, and of values for each."""
-    width = values.shape[1]
+    if (width := values.shape[1]) < 2:
+        return 0, 2
     fits = [(width // step, step) for step in (2, 3) if width % step < 2 and width >= 2 * step]
     known = {scheme.count for scheme in schemes.SCHEMES.values()}
     if scheme:
@@ -81,7 +93,7 @@ def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
 
 
 def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predictions:
-    sizes, images, scales, empty = _Sizes(options.size), [], [], []
+    sizes, images, scales, empty = _Sizes(folder, options), [], [], []
     lines: list[list[bytes]] = []
     for name in names:
         with located(folder / name):
@@ -93,7 +105,7 @@ def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predi
             if len({len(line) for line in [*own, *lines[:1]]}) > 1:
                 raise BenchError("its lines are not as long as the other YOLO lines.")
             if own:
-                scales += [sizes.of(folder / name)] * len(own)
+                scales += [sizes.of(name)] * len(own)
             else:
                 empty.append(stem(name))
         lines += own
@@ -105,14 +117,13 @@ def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predi
     if len(np.unique(values[:, 0])) > 1:
         raise BenchError("has YOLO lines of several classes. Keep only the faces'.")
     count, step = _layout(values[:, 5:], options.scheme)
-    points, scale = values[:, 5 : 5 + count * step].reshape(-1, count, step), np.array(scales)
+    values = np.vstack([values, np.full((len(empty), values.shape[1]), np.nan)])
+    scale = np.array(scales + [(1, 1)] * len(empty))
+    points = values[:, 5 : 5 + count * step].reshape(len(values), count, step)
     points[(points[..., :2] == -1).all(axis=2)] = np.nan
     points[..., :2] *= scale[:, None]
-    centres, halves = values[:, 1:3] * scale, values[:, 3:5] * scale / 2
-    boxes, faces = np.hstack([centres - halves, centres + halves]), FaceList()
-    has_scores = values.shape[1] > 5 + count * step
-    for row, image in enumerate(images):
-        faces.add(image, points[row], boxes[row], values[row, -1] if has_scores else None)
-    for image in empty:
-        faces.add(image, None)
-    return faces.predictions()
+    return replace(
+        numbered_faces(images + empty, points),
+        boxes=corners(values[:, 1:5], scale),
+        scores=values[:, -1] if values.shape[1] > 5 + count * step else None,
+    )

@@ -17,16 +17,16 @@ from faceland_bench.metrics.arrays import Floats, complete
 
 Picture = NDArray[np.uint8]
 TILE = 180
-OVERLAY = ".overlay.png"
+OVERLAY, VIDEO_OVERLAY = OVERLAYS = (".overlay.png", ".overlay.mp4")
 BLUE, ORANGE = (40, 140, 255), (255, 140, 0)
 _SUBPIXEL = 4
 
 
-def _canvas(image: NDArray[Any]) -> Picture:
+def canvas(image: NDArray[Any]) -> Picture:
     return np.repeat(stretched(image)[..., None], 3, axis=2)
 
 
-def _mark(picture: Picture, points: Floats, colour: tuple[int, int, int], radius: float) -> None:
+def mark(picture: Picture, points: Floats, colour: tuple[int, int, int], radius: float) -> None:
     for x, y in points[(np.abs(points) < 1e5).all(axis=1), :2] * 2**_SUBPIXEL:
         size = round(radius * 2**_SUBPIXEL)
         cv2.circle(picture, (round(x), round(y)), size, colour, -1, cv2.LINE_AA, _SUBPIXEL)
@@ -44,11 +44,11 @@ def tile(
         centre = known.mean(axis=0)
         half = np.ptp(known, axis=0).max() * (1.4 if len(known) <= 5 else 0.75)
     to_image = geometry.box_maps(np.r_[centre - half, centre + half], TILE)
-    picture = _canvas(warp(image, to_image, TILE))
+    picture = canvas(warp(image, to_image, TILE))
     for points, colour in ((truth, BLUE), (predicted, ORANGE)):
         if points is not None:
             inside = geometry.transform(geometry.inverse(to_image), points)
-            _mark(picture, inside, colour, 2.5 if len(points) <= 5 else 1.5)
+            mark(picture, inside, colour, 2.5 if len(points) <= 5 else 1.5)
             if colour == BLUE and len(points) <= 5 and np.isfinite(inside).all():
                 for number, (x, y) in enumerate(inside):
                     cv2.putText(
@@ -61,6 +61,33 @@ def tile(
                         1,
                         cv2.LINE_AA,
                     )
+    return _captioned(picture, caption)
+
+
+def outline(picture: Picture, boxes: Floats, colour: tuple[int, int, int]) -> None:
+    """Boxes are measured from the picture's corner, half a pixel before its first centre."""
+    for box in boxes[(np.abs(boxes) < 1e5).all(axis=1)]:
+        left, top, right, bottom = ((box - 0.5) * 2**_SUBPIXEL).round().astype(int).tolist()
+        cv2.rectangle(picture, (left, top), (right, bottom), colour, 1, cv2.LINE_AA, _SUBPIXEL)
+
+
+def frame_tile(
+    source: ImageFile, caption: str, truth: Floats, detected: Floats | None = None
+) -> Picture:
+    """A whole frame with its true boxes in blue and any detected ones in orange."""
+    image = decoding.read_image(source)
+    scale = TILE / max(image.shape)
+    shape = [max(1, round(side * scale)) for side in image.shape]
+    picture = np.full((TILE, TILE, 3), 255, np.uint8)
+    shrunk = cv2.resize(image.astype(np.float32), shape[::-1], interpolation=cv2.INTER_AREA)
+    picture[: shape[0], : shape[1]] = canvas(shrunk)
+    outline(picture, truth * scale, BLUE)
+    if detected is not None:
+        outline(picture, detected * scale, ORANGE)
+    return _captioned(picture, caption)
+
+
+def _captioned(picture: Picture, caption: str) -> Picture:
     strip = np.full((16, TILE, 3), 255, np.uint8)
     cv2.putText(strip, caption[-30:], (2, 12), 0, 0.36, (0, 0, 0), 1, cv2.LINE_AA)
     return np.vstack([picture, strip])
@@ -76,9 +103,9 @@ def write_overlays(folder: Path, faces: Faces, ids: Sequence[str], shapes: Float
     """One `<id>.overlay.png` an image, with all its faces. A ring is twice the expected error."""
     for indices in faces.read.by_image():
         name, found = ids[indices[0]], shapes[indices]
-        picture = _canvas(faces.image(indices[0]))
+        picture = canvas(faces.image(indices[0]))
         for points in (points for points in found if (np.abs(points) < 1e5).all()):
-            _mark(picture, points, ORANGE, max(1.2, np.ptp(points[:, :2], axis=0).max() / 40))
+            mark(picture, points, ORANGE, max(1.2, np.ptp(points[:, :2], axis=0).max() / 40))
             for x, y, error in points if points.shape[1] == 3 else ():
                 cv2.circle(
                     picture, (round(x), round(y)), round(2 * abs(error)), BLUE, 1, cv2.LINE_AA
@@ -86,7 +113,7 @@ def write_overlays(folder: Path, faces: Faces, ids: Sequence[str], shapes: Float
         decoding.write_image(folder / overlay_name(name), picture)
 
 
-def overlay_name(image_id: str) -> str:
+def overlay_name(image_id: str, ending: str = OVERLAY) -> str:
     """A relative path that stays inside its folder, whatever the id holds."""
     parts = [re.sub(r"^\.+$|:", "_", part) for part in re.split(r"[\\/]+", image_id) if part]
-    return f"{'/'.join(parts)}{OVERLAY}"
+    return f"{'/'.join(parts)}{ending}"

@@ -109,6 +109,10 @@ class Faces:
         """A face's whole image, at its native depth."""
         return self.read(index, colour)
 
+    def by_image(self) -> list[Ints]:
+        """The faces' numbers, grouped by the image that they are in."""
+        return self.read.by_image()
+
     def take(self, rows: Ints) -> Self:
         """The faces with these numbers."""
         arrays = {k: v[rows] for k, v in vars(self).items() if isinstance(v, np.ndarray)}

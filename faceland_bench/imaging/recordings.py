@@ -159,6 +159,12 @@ def frame_count(path: str) -> int | None:
         return len(frames)
 
 
+def frame_rate(path: str) -> float | None:
+    """A video's frames a second, if it states a likely number."""
+    rate = _capture(path).get(cv2.CAP_PROP_FPS) if path.lower().endswith(VIDEO_TYPES) else 0
+    return round(rate, 2) if 0.1 <= rate <= 500 else None
+
+
 def read_frame(path: str, number: int) -> NDArray[Any]:
     """Grey or RGB. Frames count from 0."""
     key = (os.getpid(), _stamp(path))  # a forked process must not share an open file

@@ -10,6 +10,7 @@ from faceland_bench.metrics.landmarks import (
 )
 from faceland_bench.metrics.matching import Match, match, match_lists, match_scores
 from faceland_bench.metrics.outliers import chi2_cut, hotelling_cut, mahalanobis
+from faceland_bench.metrics.precision import average_precision
 from faceland_bench.metrics.roc import OperatingPoint
 from faceland_bench.metrics.variance import class_variances
 
@@ -17,6 +18,7 @@ __all__ = [
     "Match",
     "OperatingPoint",
     "auc",
+    "average_precision",
     "ced",
     "chi2_cut",
     "class_variances",

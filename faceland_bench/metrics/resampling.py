@@ -1,5 +1,7 @@
 """The subject bootstrap: weights shared by all folds, and the intervals they give."""
 
+import math
+from functools import cache
 from statistics import NormalDist
 
 import numpy as np
@@ -49,14 +51,28 @@ def mean_over_folds(replicates: list[Floats]) -> Floats:
         return np.nansum(stack, axis=0) / np.isfinite(stack).sum(axis=0)
 
 
+@cache
+def t_quantile(freedom: int) -> float:
+    """The 97.5% point of Student's t. Importing SciPy for it would take longer than most scoring.
+
+    With t = √freedom × tan(angle), the angle's density is proportional to cos(angle)^(freedom − 1).
+    Newton's steps from the normal's point rise to where that holds 95%.
+    """
+    nodes, weights = np.polynomial.legendre.leggauss(24)
+    height = 2 * math.exp(math.lgamma((freedom + 1) / 2) - math.lgamma(freedom / 2)) / math.pi**0.5
+    angle = math.atan(_Z / freedom**0.5)
+    for _ in range(10):
+        held = height * angle / 2 * weights @ np.cos(angle * (nodes + 1) / 2) ** (freedom - 1)
+        angle += (0.95 - held) / (height * math.cos(angle) ** (freedom - 1))
+    return math.tan(angle) * math.sqrt(freedom)
+
+
 def interval(replicates: Floats, units: int) -> tuple[float, float] | None:
     """The 95% percentile interval, widened for few subjects as a t interval is."""
-    from scipy.special import stdtrit
-
     values = replicates[np.isfinite(replicates)]
     if units < 2 or values.size == 0:
         return None
-    tail = NormalDist().cdf(float(stdtrit(units - 1, 0.025)) * (units / (units - 1)) ** 0.5)
+    tail = NormalDist().cdf(-t_quantile(units - 1) * (units / (units - 1)) ** 0.5)
     low, high = np.quantile(values, [tail, 1 - tail])
     return float(low), float(high)
 

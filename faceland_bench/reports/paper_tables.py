@@ -75,7 +75,8 @@ def _caveats(result: Result) -> list[str]:
     """How a measured row's conditions differ from the paper's."""
     protocol = catalogue.get(result.protocol_name)
     fields, run = signature.fields(result.signature), result.provenance.run
-    if fields.get("normaliser", "pupils") != "pupils" or result.threshold not in (None, 10):
+    normaliser = fields.get("normaliser", protocol.normaliser)
+    if normaliser != protocol.normaliser or result.threshold not in (None, 10):
         raise BenchError(
             f"{result.name} was scored with another normaliser or threshold than the paper's."
         )

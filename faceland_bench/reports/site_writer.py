@@ -52,7 +52,7 @@ class SiteWriter:
             e for e in board.entries[plots.MOST_CURVES :] if e.result.provenance.run.get("floor")
         ][:1]
         shown, found = board.entries[: plots.MOST_CURVES - len(floors)] + floors, []
-        for kind in (kind for kind in board.task.curves if kind in board.first.curves):
+        for kind in (k for k in board.task.curves if any(k in e.result.curves for e in shown)):
             named = [(e.name, e.result.curves[kind]) for e in shown if kind in e.result.curves]
             name = self.unique(f"plots/{stem}-{kind}")
             plots.save(
@@ -129,7 +129,8 @@ class SiteWriter:
 
 def _glossary(board: Board) -> list[tuple[str, MetricInfo]]:
     metrics, first = board.task.metrics, board.first
-    shown = [k for k in metrics.in_order(first.metrics) if metrics[k].on_board or k == board.key]
+    present = dict.fromkeys(key for entry in board.entries for key in entry.result.metrics)
+    shown = [k for k in metrics.in_order(present) if metrics[k].on_board or k == board.key]
     return [(metrics.label(key, first.threshold), metrics[key]) for key in shown]
 
 

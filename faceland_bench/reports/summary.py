@@ -11,6 +11,8 @@ _COUNTS = {"count": "Images", "missing": "Missing"}
 
 def title(result: Result, key: str) -> str:
     """A metric's heading, with the result's threshold where that is part of it."""
+    if key == "count":
+        return tasks.get(result.task).count_in_words(result)[0].capitalize()
     return _COUNTS.get(key) or tasks.get(result.task).metrics.label(key, result.threshold)
 
 

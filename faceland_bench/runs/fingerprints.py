@@ -27,7 +27,7 @@ def fingerprint(subset: Subset, faces: Faces, used: LabelledFaces | None = None)
     if used is not None:
         arrays += [used.boxes, used.in_gallery, used.anchors, used.subjects, used.ranges]
         arrays += [used.cameras, used.frames, used.points, used.normalisers, used.jitter]
-        arrays += used.labels.values()
+        arrays += [*used.labels.values(), used.ignored]
         arrays.append(used.hidden if used.hidden.any() else None)
     digest = hashlib.sha256(subset.digest().encode())
     for name in sorted({FRAME, PALETTE} & set(subset.manifest.table.columns)):

@@ -22,7 +22,6 @@ from faceland_bench.entrants import models, registry
 from faceland_bench.entrants.interface import Entrant, Monitor, rank
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.submission import Submission
-from faceland_bench.metrics.arrays import numeric
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.runs import locks
@@ -67,7 +66,9 @@ class Run:
         self.guard.inputs.update(self.config.inputs, self.config.named_files)
 
     def tested(self, fold: int) -> Subset:
-        return self.benchmark.val(fold) if self.validation else self.benchmark.test(fold)
+        """What the model is asked about in a fold."""
+        subset = self.benchmark.val(fold) if self.validation else self.benchmark.test(fold)
+        return tasks.get(subset.protocol.task).items(subset)
 
     def _all_subsets(self) -> Iterator[Subset]:
         for fold in self.benchmark.folds:
@@ -235,9 +236,8 @@ class Run:
         )
         order = usable[np.argsort(keys[:, 0], kind="stable")]
         started = time.perf_counter()
-        output = numeric(entrant.predict(faces.take(order)), "the entrant's output")
+        output = entrant.predict(faces.take(order))
         seconds = time.perf_counter() - started
-        output = self.io.check_output(output, len(order), subset)
-        if not np.isfinite(output).any():
-            raise BenchError("the model's output is not finite anywhere, so training diverged.")
-        return spread(output, order, len(subset)), seconds
+        return spread(
+            self.io.stored_output(output, len(order), subset), order, len(subset)
+        ), seconds

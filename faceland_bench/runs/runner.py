@@ -75,16 +75,15 @@ def _scored(job: Run, folds: list[int], annotations: files.PathLike | None, path
             seconds += float(stored["seconds"])
     cards = [models.read_card(job.fold_folder(fold)) for fold in folds]
     protocol, task = job.benchmark.protocol, tasks.get(job.benchmark.protocol.task)
-    about = Declared(
-        job.name,
-        cards[0].training_data,
-        scheme=protocol.scheme if "scheme" in task.options else None,
-    )
+    scheme = protocol.scheme if job.io.is_in_protocol_scheme else None
+    about = Declared(job.name, cards[0].training_data, scheme=scheme)
     job.io.write(path, Submission(parts, about))
     options = ScoreOptions(fold=folds, validation=job.validation, annotations=annotations)
     result = task.evaluation(read_submission(path, task.layout), job.benchmark, options).result()
     result.notes += dict.fromkeys(note for card in cards for note in card.notes)
-    result.provenance.run = _provenance(job, cards, result.counts["expected"] / seconds)
+    result.provenance.run = _provenance(
+        job, cards, sum(len(p.ids) for p in parts.values()) / seconds
+    )
     return result
 
 

@@ -49,6 +49,10 @@ class Evidence:
     def submission_kind(self) -> str:
         return self.result.task
 
+    @property
+    def most_subjects(self) -> int:
+        return 2 * self.result.counts["expected"]
+
     def contributions(self, key: str) -> Iterator[tuple[Ints, Any]]:
         """For each fold, the subjects and the values of the samples that this metric rests on."""
         for subjects, fold in zip(self.subjects, self.result.folds, strict=True):
@@ -130,7 +134,7 @@ def _check_figures(result: Result, evidence: Evidence) -> None:
 
 
 def _check_intervals(result: Result, evidence: Evidence) -> None:
-    if not 0 < result.counts["subjects"] <= 2 * result.counts["expected"]:
+    if not 0 < result.counts["subjects"] <= evidence.most_subjects:
         raise BenchError("its count of subjects is impossible.")
     bootstrap = _bootstrap_for(result.counts["subjects"], result.signature)
     for key, metric in result.metrics.items():

@@ -39,6 +39,8 @@ def one_model(joiner: Joiner, subsets: dict[int, Subset]) -> bool:
     if len(subsets) < 2:
         return False
     first, second = (joiner.part(fold) for fold in list(subsets)[:2])
+    if first.boxes is not None and second.boxes is not None and not first.has_points:
+        return first.has_boxes and np.array_equal(first.boxes, second.boxes, True)
     first_rows, second_rows = joiner.index.rows(first.ids), joiner.index.rows(second.ids)
     shared, a, b = np.intersect1d(first_rows, second_rows, return_indices=True)
     a, b = a[shared >= 0][:200], b[shared >= 0][:200]

@@ -41,19 +41,19 @@ class Joiner:
             )
         return rows
 
-    def rows_of(self, ids: pl.Series, index: IdIndex) -> Ints:
+    def rows_of(self, ids: pl.Series, index: IdIndex, among: Manifest | None = None) -> Ints:
         """The row that each id names. One that names none, or several, is an error."""
-        rows = index.rows(ids)
+        rows, known = index.rows(ids), (among or self.manifest).ids
         if (unknown := ids.filter(rows == UNKNOWN)).len():
             raise BenchError(
                 f"{unknown.len():,} of {ids.len():,} ids are not in the dataset (first: "
-                f"{some(unknown)}). Its ids look like {some(self.manifest.ids)}; an image's path "
+                f"{some(unknown)}). Its ids look like {some(known)}; an image's path "
                 "also works."
             )
         if (vague := ids.filter(rows == AMBIGUOUS)).len():
             raise BenchError(
                 f"{vague.len():,} ids are ambiguous, each fitting several images (first: "
-                f"{some(vague)}). Include their folders, as in {self.manifest.ids[0]}."
+                f"{some(vague)}). Include their folders, as in {known[0]}."
             )
         return rows
 

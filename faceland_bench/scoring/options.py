@@ -12,7 +12,7 @@ from faceland_bench.formats.options import ReadOptions
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.scoring.claims import Claim
 
-_ALWAYS = ("name", "intervals", "pts_origin", "claims")
+_ALWAYS = ("task", "name", "intervals", "pts_origin", "claims")
 
 
 @dataclass(frozen=True)
@@ -20,6 +20,7 @@ class ScoreOptions:
     """The parameters of `faceland_bench.score`, which documents them."""
 
     truth: Any = None
+    task: str | None = None
     data: files.PathLike | None = None
     fold: int | Iterable[int] | None = None
     splits: files.PathLike | None = None

@@ -35,6 +35,9 @@ class Scored:
         self.counts = {key: sum(fold.counts.get(key, 0) for fold in self.folds) for key in keys}
         self.counts["subjects"] = self.subjects
 
+    def note_absent_group(self, column: str) -> None:
+        self.notes.append(f"The manifest has no column '{column}', so that table is left out.")
+
     def add_interval(
         self, key: str, by_fold: list[Floats], bootstrap: Bootstrap, samples: int, subjects: int
     ) -> None:

@@ -1,6 +1,6 @@
 """What a task's models are shown, and how their output is checked and saved."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -16,7 +16,7 @@ from faceland_bench.formats.array_files import write_npz
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Submission
 from faceland_bench.imaging.faces import Faces, Reader
-from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, numeric
 from faceland_bench.protocol.subset import Subset
 
 Predict = Callable[[Faces], NDArray[Any]]
@@ -29,6 +29,10 @@ class ModelIO:
     """What a run's submission is saved as."""
     formats: ClassVar[tuple[str, ...]] = (".npz", ".json")
     """What `predict` can write."""
+    is_in_protocol_scheme: ClassVar[bool] = False
+    """Whether a model's output is points in the scheme that its protocol names."""
+    item_size: ClassVar[int | None] = 112
+    """The side of the crops of `load`, unless the user says; None for whole images."""
 
     def __init__(self, label_columns: tuple[str, ...] = ()) -> None:
         self.label_columns = label_columns
@@ -79,11 +83,22 @@ class ModelIO:
         """The faces that a model can be shown. The others count as failures."""
         return np.arange(len(faces))
 
+    def faces_of_items(self, subset: Subset) -> Sequence[Any]:
+        """For each of `Task.items`, the index that takes its labels from the subset's faces."""
+        return range(len(subset))
+
     def item_labels(
-        self, faces: LabelledFaces, index: int, to_image: Floats, order: list[int] | None
+        self, faces: LabelledFaces, index: Any, to_image: Floats, order: list[int] | None
     ) -> dict[str, Any]:
         """What an item of `load` holds besides its crop. `order` is that of a mirrored face."""
         return {}
+
+    def stored_output(self, output: Any, count: int, subset: Subset) -> NDArray[Any]:
+        """What `Entrant.predict` returned for `count` items, as one checked array."""
+        checked = self.check_output(numeric(output, "the entrant's output"), count, subset)
+        if not np.isfinite(checked).any():
+            raise BenchError("the model's output is not finite anywhere, so training diverged.")
+        return checked
 
     def check_output(self, output: NDArray[Any], count: int, subset: Subset) -> NDArray[Any]:
         """A model's output for `count` faces, as it is stored."""
@@ -111,6 +126,12 @@ class ModelIO:
     def write(self, path: Path, submission: Submission) -> None:
         """Save in the format that the path's extension names."""
         (write_json if path.suffix.lower() == ".json" else write_npz)(path, submission)
+
+    def without_faceless(
+        self, values: NDArray[Any], given: NewImages, find: Callable[[Faces], Mask]
+    ) -> NDArray[Any]:
+        """The output with NaN for what `find` says is no face, if the task minds that."""
+        return values
 
     def overlay_names(self, given: NewImages) -> list[str]:
         raise BenchError("--overlay is for landmark models.")

@@ -11,6 +11,7 @@ from faceland_bench.display.table import Table
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.reading import VECTORS, Layout, read_submission
 from faceland_bench.formats.submission import Predictions
+from faceland_bench.metrics.arrays import complete
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.rules import FoldRules
 from faceland_bench.protocol.spec import Protocol
@@ -97,6 +98,17 @@ class Task(FoldRules):
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> Evaluation:
         """The same without a protocol: against `options.truth`, or a file's own labels."""
         raise BenchError(f"scoring {self.name} needs a protocol.")
+
+    def items(self, subset: Subset) -> Subset:
+        """What a model is asked about, and answers by id. By default, each face."""
+        return subset
+
+    def count_rows(self, rows: Predictions) -> tuple[int, int]:
+        """Without the dataset: how many items a submission answers, and how many are failures."""
+        if (repeated := rows.ids.filter(rows.ids.is_duplicated())).len():
+            raise BenchError(f"has repeated ids (first: {repeated[0]}).")
+        failed = (~complete(rows.values)).sum() if rows.values.size else len(rows.ids)
+        return len(rows.ids), int(failed)
 
     def diagnose_form(self, rows: Predictions, protocol: Protocol, scheme: str | None) -> list[str]:
         """Check predictions without the dataset, and name any likely mistakes."""

@@ -19,6 +19,8 @@ def read(source: Path, options: ImportOptions) -> Imported:
     kind = None
     if faces is None:
         manifest = Manifest.of(table, folder=source)
+    elif faces.values.size == 0:
+        manifest = Manifest.of(table, folder=source, face_boxes=faces.boxes)
     else:
         kind = schemes.resolve(faces.values.shape[1], options.scheme)
         patterns.check_orientation(faces.values, kind)
@@ -33,14 +35,20 @@ def _where(modality: str) -> str:
 
 
 def _starter(manifest: Manifest, scheme: schemes.Scheme | None) -> str:
-    """Landmarks if there are points, else recognition; visible images are the source or gallery."""
+    """Landmarks if there are points, detection if there are only boxes, and else recognition.
+
+    Visible images are the source for transfer, or the gallery.
+    """
+    has_boxes = manifest.face_boxes is not None
     column = manifest.column("modality")
     if manifest.points is not None:
         column = column.filter(manifest.labelled_counts > 0)
     modalities = sorted(column.unique(), key=lambda name: (name not in ("visible", "photo"), name))
-    folds = min(5, manifest.subjects.n_unique() // (1 if scheme else 2))
+    folds = min(5, manifest.subjects.n_unique() // (1 if scheme or has_boxes else 2))
     split = f'rule = "partition"\nfolds = {folds}\n' if folds > 1 else 'rule = "none"\n'
     test = '[test]\nmanifest = "manifest.csv"\n'
+    if scheme is None and has_boxes:
+        return f'task = "detection"\nfolds = "own"\n\n{test}\n[split]\n{split}'
     if scheme is None:
         return (
             f'task = "recognition"\nfolds = "own"\n\n{test}\n[split]\n{split}\n'

@@ -16,6 +16,7 @@ from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers import common
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats import csv_files, folders, point_files
+from faceland_bench.formats.detection_lists import CROWD, IGNORE
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.reading import LABELS, read_submission
 from faceland_bench.formats.submission import Predictions, face_ids
@@ -156,6 +157,10 @@ def _annotations(
     return folders.read_files(source, chosen, reading, csv_files.read_points).as_labels()
 
 
+def _has_any(table: pl.DataFrame, flag: str) -> bool:
+    return flag in table.columns and bool((table[flag] == "1").any())
+
+
 def _attach(
     table: pl.DataFrame, marks: Predictions, report: list[str]
 ) -> tuple[pl.DataFrame, Predictions]:
@@ -185,7 +190,13 @@ def _attach(
     faces = table[np.concatenate([rows, bare])]
     if faces["id"].is_duplicated().any() and not table["id"].is_duplicated().any():
         faces = faces.with_columns(image="id", id=face_ids(faces["id"]))
-    report.append(f"{len(rows):,} have {marks.values.shape[1]} points.")
+    if marks.attributes is not None:
+        own = marks.attributes.select(
+            name for name in (CROWD, IGNORE) if _has_any(marks.attributes, name)
+        )
+        faces = faces.with_columns(column.extend_constant("", len(bare)) for column in own)
+    labels = f"{marks.values.shape[1]} points" if marks.values.size else "a box or are empty frames"
+    report.append(f"{len(rows):,} have {labels}.")
     if marks.point_names:
         report.append(f"They are numbered in the order {some(marks.point_names.names, 200)}.")
 

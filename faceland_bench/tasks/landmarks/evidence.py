@@ -6,13 +6,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.landmarks import areas, failures
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.audit import Evidence, as_fractions, require_equal
 from faceland_bench.scoring.metric_table import MetricTable
 from faceland_bench.scoring.result import Result, Table
 from faceland_bench.tasks.landmarks.metric_table import landmark_curves, landmark_figures
+
+
+def error_contributions(
+    key: str, subjects: Ints, errors: Floats, threshold: float
+) -> tuple[Ints, Any]:
+    """The subjects and values of the faces that a metric of their errors rests on."""
+    if key in ("auc", "fr"):
+        return subjects, (areas if key == "auc" else failures)(errors, threshold)
+    return subjects[np.isfinite(errors)], errors[np.isfinite(errors)]
 
 
 class LandmarkEvidence(Evidence):
@@ -26,10 +35,7 @@ class LandmarkEvidence(Evidence):
             yield from super().contributions(key)
             return
         for subjects, errors in zip(self.subjects, self.errors, strict=True):
-            if key in ("auc", "fr"):
-                yield subjects, (areas if key == "auc" else failures)(errors, self.threshold)
-            else:
-                yield subjects[np.isfinite(errors)], errors[np.isfinite(errors)]
+            yield error_contributions(key, subjects, errors, self.threshold)
 
     def figures(self) -> list[Table]:
         return [

@@ -1,5 +1,6 @@
 """What a landmark model is shown, and how its points are checked and saved."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ from faceland_bench.formats.submission import Submission
 from faceland_bench.formats.tables import write_csv
 from faceland_bench.imaging import drawing, geometry
 from faceland_bench.imaging.faces import Faces
-from faceland_bench.metrics.arrays import Floats, complete
+from faceland_bench.metrics.arrays import Floats, Mask, complete
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.tasks.model_io import ModelIO, Predict
 
@@ -54,6 +55,7 @@ def _with_estimates(normalisers: Floats, boxes: Floats) -> Floats:
 
 class LandmarkIO(ModelIO):
     submission_name, formats = "preds.json", (".json", ".csv")
+    is_in_protocol_scheme = True
 
     def unlabelled_faces(self, subset: Subset, fold: int | None) -> Faces:
         return replace(super().unlabelled_faces(subset, fold), boxes=subset.boxes)
@@ -130,6 +132,19 @@ class LandmarkIO(ModelIO):
                 output = predict(faces)
         return output.round(4)
 
+    def without_faceless(
+        self, values: NDArray[Any], given: NewImages, find: Callable[[Faces], Mask]
+    ) -> NDArray[Any]:
+        """A manifest says where its faces are, and is believed."""
+        if given.are_from_a_manifest or not (is_empty := find(given.faces())).any():
+            return values
+        warn(
+            f"No face is seen in {is_empty.sum():,} of the {len(values):,} boxes or crops (first: "
+            f"{some(np.array(given.ids)[is_empty])}), so their points are left empty. For whole "
+            "frames use fbench detect; if these are faces after all, pass --assume-faces."
+        )
+        return np.where(is_empty[:, None, None], np.nan, values)
+
     def write(self, path: Path, submission: Submission) -> None:
         """A third value of a point is its expected error, which only CSV has a place for."""
         if path.suffix.lower() != ".csv":
@@ -139,8 +154,13 @@ class LandmarkIO(ModelIO):
         rows = submission.parts[None]
         table = with_numbers(rows.ids.to_frame(), rows.values[..., :2], None, rows.boxes)
         errors = rows.values[..., 2].T if rows.values.shape[2] == 3 else ()
-        table = table.with_columns(pl.Series(f"error{i}", e) for i, e in enumerate(errors))
-        write_csv(path, with_declarations(table, submission.declared))
+        table = table.with_columns(
+            pl.Series(f"error{i}", e, nan_to_null=True) for i, e in enumerate(errors)
+        )
+        table = with_declarations(table, submission.declared)
+        if rows.attributes is not None:
+            table = table.hstack([own for own in rows.attributes if own.name not in table.columns])
+        write_csv(path, table)
 
     def overlay_names(self, given: NewImages) -> list[str]:
         return list(map(drawing.overlay_name, given.ids))

@@ -108,10 +108,11 @@ def pair(
         np.zeros(len(rows.ids)) if rows.scores is None else np.nan_to_num(rows.scores, nan=-np.inf)
     )
     for image, candidates in _members(image_of, loose).items():
-        if truth is None or len(faces[image]) == len(candidates) == 1:
+        is_placed = truth is not None and np.isfinite(truth[faces[image]]).any()
+        if truth is None or not is_placed or len(faces[image]) == len(candidates) == 1:
             count = min(len(faces[image]), len(candidates))
             places[faces[image][:count]] = candidates[:count]
-        elif faces[image]:
+        else:
             paired = _by_position(
                 truth[faces[image]], predicted[candidates], scores[candidates], table["id"][image]
             )

@@ -129,9 +129,7 @@ def score_landmarks(
         if column in first.manifest.table.columns:
             scored.groups[column] = _by_group(predicted, column)
         else:
-            scored.notes.append(
-                f"The manifest has no column '{column}', so that table is left out."
-            )
+            scored.note_absent_group(column)
     if "nme_visible" in scored.metrics and scored.metrics["nme_visible"].value is None:
         scored.metrics["nme_visible"].reason = "no detected face has a visible point"
     if seed is not None:

@@ -1,6 +1,5 @@
 """The landmark task."""
 
-import os
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -13,7 +12,7 @@ from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.display.curves import Curve
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.face_tables import with_numbers
-from faceland_bench.formats.reading import POINTS, read_submission
+from faceland_bench.formats.reading import LABELS, POINTS
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.imaging.geometry import around, have_area
 from faceland_bench.metrics.arrays import Mask
@@ -24,10 +23,11 @@ from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Result
-from faceland_bench.tasks.landmarks import truth_files
+from faceland_bench.tasks import truth_files
 from faceland_bench.tasks.landmarks.diagnosis import diagnose_without_labels
 from faceland_bench.tasks.landmarks.evaluation import LandmarkEvaluation
 from faceland_bench.tasks.landmarks.evidence import LandmarkEvidence
+from faceland_bench.tasks.landmarks.truth_protocol import truth_protocol
 from faceland_bench.tasks.task import PROTOCOL_OPTIONS, Task
 
 if TYPE_CHECKING:
@@ -86,15 +86,9 @@ class Landmarks(Task):
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> LandmarkEvaluation:
         usable = ("truth", "truth_columns", "columns", "ids", "allow_missing", *_OWN_OPTIONS)
         options.refuse_all_but(usable, "landmarks under --truth")
-        truth, reading = options.truth, options.reading
-        paths = [str(s) for s in (submission, truth) if isinstance(s, str | os.PathLike)]
-        if reading.ids is None and [path[-5:] for path in paths] == [".json"] * 2:
-            reading = replace(reading, ids=truth)  # a COCO results list names no files itself
-        entry = read_submission(submission, POINTS, reading)
-        manifest = truth_files.read_truth(truth, options.reading_the_truth)
-        if options.scheme is None and options.normaliser in (None, "pupils"):
-            truth_files.refuse_another_order(manifest)
-        protocol, manifest, scheme = truth_files.truth_protocol(manifest, entry, options.scheme)
+        entry = truth_files.read_entry(submission, POINTS, options)
+        manifest = truth_files.read_truth(options.truth, LABELS, options.reading_the_truth)
+        protocol, manifest, scheme = truth_protocol(manifest, entry, options)
         entry.declared = msgspec.structs.replace(entry.declared, scheme=scheme)
         benchmark = Benchmark(options.applied_to(protocol), self, manifest)
         own = options.scheme if options.scheme == scheme else None

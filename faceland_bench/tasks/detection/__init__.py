@@ -1,0 +1,1 @@
+"""Detection: finding the faces in whole frames, and perhaps their points."""

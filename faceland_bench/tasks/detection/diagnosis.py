@@ -1,0 +1,141 @@
+"""Naming the usual mistakes: each is undone on some of the frames, to see whether AP50 leaps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from faceland_bench import seeding
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.box_matching import Detections, Matcher, TrueBoxes, intersections
+from faceland_bench.metrics.precision import by_threshold, summarised
+from faceland_bench.tasks.detection.scoring import Detected
+
+_SAMPLED_FRAMES = 200
+_SIZES_FOR_CORNERS = (
+    "the boxes look like left, top, width and height. They must be corners (left, top, right and "
+    "bottom), except in COCO's bbox"
+)
+_FRACTIONS = (
+    "the boxes lie between 0 and 1, so they look like fractions of the image's size. Give pixels, "
+    "or pass --image-size"
+)
+_UNDOINGS: dict[str, Callable[[Floats, Floats], tuple[Floats, Floats]]] = {
+    _SIZES_FOR_CORNERS: lambda first, second: (first, first + second),
+    "the boxes look like a centre, a width and a height. They must be corners": (
+        lambda first, second: (first - second / 2, first + second / 2)
+    ),
+    "the boxes look like corners that were written as COCO's left, top, width and height": (
+        lambda first, second: (first, second - first)
+    ),
+    "the boxes look like top, left, bottom and right. Put x before y": (
+        lambda first, second: (first[:, ::-1], second[:, ::-1])
+    ),
+}
+"""From each box's first two numbers and its last two, to its corners."""
+
+
+def diagnose_without_labels(boxes: Floats) -> list[str]:
+    boxes = boxes[np.isfinite(boxes[:, 0])]
+    if len(boxes) and np.abs(boxes).max() <= 1.5:
+        return [f"{_FRACTIONS}."]
+    if len(boxes) and (boxes[:, 2:] < boxes[:, :2]).any(axis=1).mean() > 0.1:
+        return [f"{_SIZES_FOR_CORNERS}."]
+    return []
+
+
+def _sizes(boxes: Floats) -> Floats:
+    return boxes[:, 2:] - boxes[:, :2]
+
+
+def _centres(boxes: Floats) -> Floats:
+    return (boxes[:, :2] + boxes[:, 2:]) / 2
+
+
+class _Sample:
+    def __init__(self, fold: Detected) -> None:
+        truth, ranked = fold.labels.truth, fold.ranked
+        shared = np.intersect1d(
+            truth.frames[~truth.ignored], np.flatnonzero(np.bincount(ranked.frames))
+        )
+        frames = shared[seeding.evenly(len(shared), _SAMPLED_FRAMES)]
+        self.truth: TrueBoxes = truth.take(np.flatnonzero(np.isin(truth.frames, frames)))
+        self.ranked: Detections = ranked.take(np.flatnonzero(np.isin(ranked.frames, frames)))
+        # Each frame's best detection, paired with every face of that frame.
+        best = np.unique(self.ranked.frames, return_index=True)[1]
+        faces = np.flatnonzero(~self.truth.ignored)
+        self.true_boxes = self.truth.boxes[faces]
+        self.best_boxes = self.ranked.boxes[best[np.searchsorted(frames, self.truth.frames[faces])]]
+
+    def figure(self, boxes: Floats, key: str = "ap50") -> float:
+        outcome = Matcher(self.truth, replace(self.ranked, boxes=boxes)).outcome()
+        return 100 * float(summarised(by_threshold(outcome.false_above))[key])
+
+    def scale(self) -> Floats | None:
+        """The factors in x and y that take the most best detections onto a face."""
+        with np.errstate(all="ignore"):
+            ratios = np.log(_centres(self.true_boxes) / _centres(self.best_boxes))
+        ratios = ratios[np.isfinite(ratios).all(axis=1)][:1000]
+        if len(ratios) == 0:
+            return None
+        agreeing = (np.abs(ratios[:, None] - ratios) < 0.05).all(axis=2)
+        return np.asarray(np.exp(np.median(ratios[agreeing[agreeing.sum(axis=1).argmax()]], 0)))
+
+    def misreadings(self) -> Iterator[tuple[str, Floats]]:
+        boxes = self.ranked.boxes
+        for message, undo in _UNDOINGS.items():
+            yield message, np.hstack(undo(boxes[:, :2], boxes[:, 2:]))
+        if (scale := self.scale()) is not None and np.abs(np.log(scale)).max() > 0.03:
+            message = (
+                "the boxes look like those of a resized frame. Multiply x by about "
+                f"{scale[0]:.2f} and y by about {scale[1]:.2f}"
+            )
+            yield message, boxes * np.tile(scale, 2)
+
+    def convention(self) -> Iterator[str]:
+        """Boxes that are on the faces, but are drawn to another rule than the truth's."""
+        true, found = self.true_boxes, self.best_boxes
+        smaller = np.minimum(_sizes(true).prod(axis=1), _sizes(found).prod(axis=1))
+        same = (intersections(true, found) > 0.6 * smaller) & (smaller > 0)
+        if same.sum() < 10:
+            return
+        true, found, boxes = true[same], found[same], self.ranked.boxes
+        ratios = _sizes(found) / _sizes(true)
+        low, typical, high = np.quantile(ratios, [0.2, 0.5, 0.8], axis=0)
+        words = [
+            f"{abs(ratio - 1):.0%} {more if ratio > 1 else less}"
+            for ratio, is_consistent, more, less in zip(
+                typical,
+                (low > 1) | (high < 1),
+                ("wider", "taller"),
+                ("narrower", "shorter"),
+                strict=True,
+            )
+            if is_consistent and abs(ratio - 1) > 0.1
+        ]
+        shifts = np.median((true - found) / np.tile(_sizes(found), 2), axis=0)
+        before = self.figure(boxes, "ap")
+        if (
+            words
+            and (after := self.figure(boxes + shifts * np.tile(_sizes(boxes), 2), "ap"))
+            > before + 3
+        ):
+            yield (
+                f"the boxes are consistently about {' and '.join(words)} than the true ones, so "
+                "they follow another convention. Drawn like the truth's, their AP on a sample of "
+                f"the frames would be {after:.0f}, not {before:.0f}."
+            )
+
+
+def diagnose(fold: Detected) -> list[str]:
+    obvious, sample = diagnose_without_labels(fold.ranked.boxes), _Sample(fold)
+    if len(sample.ranked) == 0 or obvious == [f"{_FRACTIONS}."]:
+        return obvious
+    before = sample.figure(sample.ranked.boxes)
+    if before < 70:
+        after, message = max((sample.figure(boxes), text) for text, boxes in sample.misreadings())
+        if after > before + 25:
+            return [
+                f"{message}. Then AP50 on a sample of the frames is {after:.0f}, not {before:.0f}."
+            ]
+    return obvious or list(sample.convention())
