@@ -28,7 +28,8 @@ plugins:
 nav:
   - Home: index.md
   - tutorial.md
-  - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, reports.md]
+  - Finding faces: [detect.md, model-card.md]
+  - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, detection.md, reports.md]
   - Training: [entrants.md, studies.md, safeguards.md, papers.md]
   - Measurements: [results.md, performance.md]
   - Python: [api.md, reference.md, architecture.md]

@@ -10,6 +10,8 @@ _HOMES = {
     "BenchWarning": "errors",
     "Result": "scoring.result",
     "check": "api.checking",
+    "detect": "inference.detecting",
+    "detect_frames": "inference.detecting",
     "export": "api.exporting",
     "import_dataset": "datasets.importing",
     "load": "api.loading",
@@ -34,6 +36,8 @@ if TYPE_CHECKING:
     from faceland_bench.datasets.importing import import_dataset as import_dataset
     from faceland_bench.errors import BenchError as BenchError
     from faceland_bench.errors import BenchWarning as BenchWarning
+    from faceland_bench.inference.detecting import detect as detect
+    from faceland_bench.inference.detecting import detect_frames as detect_frames
     from faceland_bench.inference.predicting import export_model as export_model
     from faceland_bench.inference.predicting import predict as predict
     from faceland_bench.reports.comparison import compare as compare

@@ -1,4 +1,4 @@
-"""`fbench demo`: the entrants that need no torch, and example submissions, on the synthetic set."""
+"""`fbench demo`: the bundled model on a rendered frame, and a board on the synthetic set."""
 
 import shutil
 from pathlib import Path
@@ -7,6 +7,7 @@ from faceland_bench import files, tasks
 from faceland_bench.api.scoring import score
 from faceland_bench.datasets import store
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
+from faceland_bench.inference.detecting import detect_frames
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.site import leaderboard
@@ -15,6 +16,8 @@ from faceland_bench.scoring.result import Result
 
 EXAMPLES = catalogue.FOLDER / "demo"
 """Stored outputs of the bundled networks, as `<protocol>.<entrant>.<extension>`."""
+SCENE = EXAMPLES / "scene.png"
+"""A rendered thermal frame with three people, for the bundled model."""
 _LIVE = {"mean-shape": "demo-landmarks", "pixels": "demo-recognition", "hog": "demo-recognition"}
 
 
@@ -28,6 +31,12 @@ def _scored_example(example: Path, runs: Path, annotations: Path | None, guard: 
         shutil.copyfile(example, scratch / tasks.get(result.task).model_io().submission_name)
         files.write(scratch / runner.RESULT, result.to_json())
     return result
+
+
+def detect_in_scene(output: files.PathLike, overwrite: bool = False) -> tuple[int, Path]:
+    """Write `output/faces.csv`. Returns the number of faces and the picture of them."""
+    table, picture = Path(output, "faces.csv"), Path(output, "faces.png")
+    return detect_frames(SCENE, table, overlay=picture, regions=True, overwrite=overwrite), picture
 
 
 def demo(output: files.PathLike, overwrite: bool = False) -> tuple[list[Result], Path]:

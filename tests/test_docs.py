@@ -51,9 +51,9 @@ def test_the_example_entrant_is_the_documented_one():
     assert code == blocks(ROOT / "docs/entrants.md", "python")
 
 
-@pytest.mark.parametrize("task", ["landmarks", "recognition"])
-def test_the_metrics_page_has_each_tasks_table(task):
-    assert tasks.get(task).metrics.markdown() in (ROOT / "docs/metrics.md").read_text("utf-8")
+@pytest.mark.parametrize("task", ["landmarks", "recognition", "detection"])
+def test_the_manual_has_each_tasks_table(task):
+    assert any(tasks.get(task).metrics.markdown() in page.read_text("utf-8") for page in PAGES)
 
 
 def test_the_board_is_built_from_the_results():
@@ -76,6 +76,7 @@ def test_the_demo_needs_no_torch():
     )
     assert demo.stdout.index("dan-smoke") < demo.stdout.index("mean-shape (floor)")
     assert "SYNTHETIC" in demo.stdout and Path("fbench-demo/site/index.html").exists()
+    assert "found 3 faces" in demo.stdout and Path("fbench-demo/faces.png").exists()
     assert 'pip install ".[baselines]"' in run.stderr and "Traceback" not in run.stderr
 
 

@@ -61,7 +61,7 @@ def import_(dataset: str, source: Path, **rest: Any) -> None:
     for line in imported.report:
         click.echo(line)
     click.echo(
-        f"Wrote {imported.path}: {len(manifest):,} images of "
+        f"Wrote {imported.path}: {manifest.images.n_unique():,} images of "
         f"{manifest.subjects.n_unique():,} subjects."
     )
     if imported.protocol_path:

@@ -87,7 +87,7 @@ validation = click.option(
 pts_origin = click.option(
     "--pts-origin",
     type=click.IntRange(0, 1),
-    help="Of .pts files, and of 300W-LP's .mat.  [default: 1]",
+    help="Of .pts and Pascal VOC files, and of 300W-LP's .mat.  [default: 1]",
 )
 columns = click.option(
     "--columns", metavar="id,_*4,xy*5", help="The columns of a list that has no header."

@@ -37,6 +37,10 @@ class Terminal(Monitor):
         self._bar.update(
             self._task, completed=done, total=total, description=text, visible=done < total
         )
-        if not self._live and 10 * done // total not in (0, self._tenth):
+        if (
+            not self._live
+            and (total >= 10 or loss is not None)
+            and 10 * done // total not in (0, self._tenth)
+        ):
             self.say(f"  {done:,}/{total:,} {text}")
         self._tenth = 10 * done // total

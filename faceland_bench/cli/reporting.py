@@ -14,8 +14,8 @@ from faceland_bench.cli import options
 )
 @options.overwrite
 def demo(output: Path, overwrite: bool) -> None:
-    """Score example entries on synthetic faces and write a leaderboard. Offline; needs no torch."""
-    from faceland_bench.demo import demo
+    """Find the faces in a rendered frame, and build a board of example entries. Works offline."""
+    from faceland_bench.demo import demo, detect_in_scene
     from faceland_bench.reports.board import Board
     from faceland_bench.reports.entries import load_entries
 
@@ -26,6 +26,8 @@ def demo(output: Path, overwrite: bool) -> None:
             table = board.ranking(track, entries)[0]
             table.columns, table.rows = table.columns[:5], [row[:5] for row in table.rows]
             click.echo(table)
+    count, picture = detect_in_scene(output, overwrite)
+    click.echo(f"fbench detect found {count} faces in a rendered thermal frame: see {picture}")
     click.echo(f"Open {index}")
 
 

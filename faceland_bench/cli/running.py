@@ -1,4 +1,4 @@
-"""entrants, run, predict, pretrain and model export."""
+"""detect, entrants, run, predict, pretrain and model export."""
 
 from pathlib import Path
 from typing import Any
@@ -10,6 +10,37 @@ from faceland_bench.cli import options
 _trusted = click.option(
     "--entrant", metavar="MODULE:CLASS", help="Allow your own entrant's code to load."
 )
+
+
+@click.command()
+@click.argument("source", metavar="INPUT")
+@options.output(options.FILE, "The .csv file, with a row for each face.")
+@click.option(
+    "--min-score", type=click.FloatRange(0, 1), help="Leave out faces below it.  [default: 0.5]"
+)
+@click.option(
+    "--overlay", type=options.PATH, help="Draw the faces: a folder, or one .png or .mp4 file."
+)
+@click.option(
+    "--regions", is_flag=True, help="Add the mean of the nose, forehead, cheeks and more."
+)
+@click.option("--sequence", is_flag=True, help="A folder's images are the frames of one recording.")
+@click.option(
+    "--model", type=options.FOLDER, help="A trained detector, in place of the bundled one."
+)
+@options.palette
+@_trusted
+@options.overwrite
+def detect(source: str, output: Path, **rest: Any) -> None:
+    """Find faces and 68 points in a thermal image, folder, stack or video. Needs no training."""
+    from faceland_bench.cli.progress import Terminal
+    from faceland_bench.inference.detecting import detect_frames
+
+    with Terminal() as monitor:
+        count = detect_frames(source, output, monitor=monitor, **options.given(rest))
+    click.echo(f"Wrote {count:,} {'face' if count == 1 else 'faces'} to {output}")
+    if count == 0:
+        click.echo("If warm things are dark in these frames, pass --palette black-hot.", err=True)
 
 
 @click.command()
@@ -55,7 +86,9 @@ def entrants(name: str | None) -> None:
 @options.validation
 @options.align
 @click.option(
-    "--landmarks", type=options.PATH, help="Recognition: align by this landmark submission."
+    "--landmarks",
+    type=options.PATH,
+    help="Recognition: align by these points, such as those of fbench detect.",
 )
 @options.annotations
 @click.option("--name", help="The entry's name and folder.  [default: the entrant's]")
@@ -95,6 +128,7 @@ def run(
 @click.option(
     "--overlay", type=options.FOLDER, help="Draw the points on copies of the images, here."
 )
+@click.option("--assume-faces", is_flag=True, help="Give points even where no face is seen.")
 @options.palette
 @options.device
 @_trusted
@@ -143,4 +177,4 @@ def export(folder: Path, output: Path, **rest: Any) -> None:
     click.echo(f"Wrote {export_model(folder, output, **rest)}")
 
 
-COMMANDS = (entrants, run, predict, pretrain, model)
+COMMANDS = (detect, entrants, run, predict, pretrain, model)

@@ -17,7 +17,9 @@ _reading = options.together(
     ),
     options.pts_origin,
     options.columns,
-    click.option("--image-size", metavar="640x512", help="For points that are fractions of it."),
+    click.option(
+        "--image-size", metavar="640x512", help="For coordinates that are fractions of it."
+    ),
     click.option("--distances", is_flag=True, help="Lower scores mean more alike."),
     click.option("--allow-missing", is_flag=True, help="Count absent ids as failures."),
     options.validation,
@@ -28,8 +30,9 @@ _reading = options.together(
 @click.argument("file")
 @options.protocol()
 @click.option(
-    "--truth", type=options.PATH, help="Landmarks or a trial list, in place of a protocol."
+    "--truth", type=options.PATH, help="Landmarks, boxes or a trial list, in place of a protocol."
 )
+@click.option("--task", help="With --truth, such as detection.  [default: what the files hold]")
 @click.option("--truth-columns", help="As --columns, for the truth.")
 @click.option(
     "--impostors", type=options.FILE, help="Impostor scores, when FILE lists the genuine ones."
@@ -63,7 +66,7 @@ def score(
     overwrite: bool,
     **rest: Any,
 ) -> None:
-    """Score landmarks, embeddings or scores. FILE may be a pattern such as 'fold{fold}.npz'."""
+    """Score boxes, points, embeddings or scores. FILE may be a pattern, as 'fold{fold}.npz'."""
     from faceland_bench.api.scoring import evaluate, result_of
     from faceland_bench.outputs import Guard
     from faceland_bench.reports import summary

@@ -12,6 +12,7 @@ from faceland_bench.entrants import models
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.submission import Declared, Predictions, Submission, numbered_faces
 from faceland_bench.imaging.faces import Faces
+from faceland_bench.inference.detectors import faceless
 from faceland_bench.metrics.arrays import numeric
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
@@ -42,6 +43,7 @@ def predict(
     boxes: files.PathLike | ArrayLike | None = None,
     overlay: files.PathLike | None = None,
     palette: files.PathLike | None = None,
+    assume_faces: bool = False,
     device: str = "auto",
     entrant: str | None = None,
     overwrite: bool = False,
@@ -59,11 +61,14 @@ def predict(
         `.json` or `.csv` for points, and `.npz` or `.json` for embeddings.
     boxes : path or array of shape (faces, 4), optional
         A face detector's boxes: a CSV file, or an array with a box for each image, or with any
-        number of boxes for one image.
+        number of boxes for one image. A file's other columns are kept in a CSV output.
     overlay : path, optional
         A folder for copies of the images with the points drawn on them.
     palette : str or path, optional
         The false-colour palette, by its name or as a file, if it is not recognised.
+    assume_faces : bool
+        Give points for every box and crop. By default, those in which the bundled model sees no
+        face get NaN, with a warning.
     device : str
         "cpu", "cuda" or "cuda:N"; by default a GPU if there is one.
     entrant : str, optional
@@ -82,7 +87,8 @@ def predict(
     >>> import faceland_bench as fb
     >>> _ = fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
     >>> frame, found = np.ones((120, 160)), [[10, 20, 60, 80], [90, 20, 140, 80]]
-    >>> predict("runs/demo-landmarks/mean-shape/fold-1", frame, boxes=found).ids.to_list()
+    >>> model = "runs/demo-landmarks/mean-shape/fold-1"
+    >>> predict(model, frame, boxes=found, assume_faces=True).ids.to_list()
     ['0#1', '0#2']
     """
     guard = _guard_for(model, overwrite)
@@ -102,8 +108,11 @@ def predict(
         return numeric(loaded.predict(faces), "the model's output")
 
     values = io.predict_new(run_model, given, card)
+    if not assume_faces:
+        values = io.without_faceless(values, given, faceless)
+    rows = numbered_faces(given.ids, values)
     rows = _with_marks(
-        replace(numbered_faces(given.ids, values), boxes=given.detected), given, card
+        replace(rows, boxes=given.detected, attributes=given.attributes), given, card
     )
     if output is not None:
         scheme = card.crop.scheme if card.crop else None

@@ -1,0 +1,68 @@
+"""The first stage: boxes that may hold a face, at every size."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from faceland_baselines.detection import inputs
+from faceland_baselines.detection.runtime import Network, probability
+from faceland_bench.imaging.crops import Pixels
+from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.box_matching import box_areas, intersections
+
+_STEP = 3
+_SMALL_FRAME = 320 * 256
+"""Frames of up to this many pixels are searched at twice their size."""
+_MOST_PROPOSALS = 300
+
+
+class Proposal(NamedTuple):
+    probability: float
+    box: Floats
+
+
+def share_inside(box: Floats, others: Floats) -> Floats:
+    """For each of the others, how much of the smaller of the two boxes lies in the larger."""
+    smaller = np.minimum(box_areas(box[None]), box_areas(others))
+    return intersections(box, others) / np.maximum(smaller, 1e-9)
+
+
+def pyramid(image: Pixels) -> Iterator[Pixels]:
+    """The image at sizes that between them show every face at a size that the finder knows."""
+    scale = 2.0 if image.size <= _SMALL_FRAME else 1.0
+    while True:
+        size = [max(1, round(side * scale)) for side in image.shape[::-1]]
+        method = cv2.INTER_LINEAR if scale > 1 else cv2.INTER_AREA
+        yield image if scale == 1 else np.asarray(cv2.resize(image, size, interpolation=method))
+        if min(size) < inputs.LARGEST_FACE * 0.8:
+            return
+        scale /= _STEP
+
+
+def _search(finder: Network, level: Pixels, least: float) -> tuple[Floats, Floats]:
+    """The probability and the box of each likely place, with boxes as shares of the picture."""
+    height, width = (side + -side % inputs.MULTIPLE for side in level.shape)
+    (output,) = finder(inputs.padded(inputs.local_contrast(level), height, width)[None])
+    scores = probability(output[0].astype(float))
+    rows, columns = np.nonzero(scores >= least)
+    centres = (np.c_[columns, rows] + 0.5 + output[1:3, rows, columns].T) * inputs.STRIDE
+    halves = np.exp(output[3:5, rows, columns].T.clip(-2, 4)) * inputs.STRIDE / 2
+    boxes = np.c_[centres - halves, centres + halves] + 0.5
+    return scores[rows, columns], boxes / np.tile(level.shape[::-1], 2)
+
+
+def propose(finder: Network, image: Pixels, least: float) -> list[Proposal]:
+    """Those with a probability of at least `least`, best first. Each is a mean of like boxes."""
+    found = [_search(finder, level, least) for level in pyramid(image)]
+    scores, boxes = (np.concatenate(column) for column in zip(*found, strict=True))
+    boxes = boxes * np.tile(image.shape[::-1], 2) - 0.5
+    proposals: list[Proposal] = []
+    while len(scores) and len(proposals) < _MOST_PROPOSALS:
+        best, areas = scores.argmax(), box_areas(boxes)
+        same = (share_inside(boxes[best], boxes) > 0.5) & (np.abs(np.log(areas / areas[best])) < 1)
+        mean = np.average(boxes[same], axis=0, weights=scores[same] ** 2)
+        proposals.append(Proposal(float(scores[best]), mean))
+        scores, boxes = scores[~same], boxes[~same]
+    return proposals
