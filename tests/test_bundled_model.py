@@ -232,3 +232,27 @@ def test_fine_tuning_learns_the_labels_convention(task, key, fbench):
         everyone = write("lab/all.toml", 'task = "detection"\n[test]\nmanifest = "manifest.csv"')
         with pytest.warns(fb.BenchWarning, match="was trained on 2 of the subjects"):
             fb.score("f.csv", everyone)
+
+
+@pytest.mark.parametrize("kind", ["u1", "u2", "f4"])
+def test_black_hot_is_inverted_at_any_depth(kind):
+    found = fb.detect((255 - FRAME).astype(kind), palette="black-hot")
+    np.testing.assert_allclose(left_to_right(found), left_to_right(fb.detect(FRAME)), atol=0.1)
+
+
+def test_recordings_that_are_cut_short_or_unclear_are_not_passed_over(fbench):
+    tifffile.imwrite(
+        "three.tif", _walking()[:3].astype("u2"), photometric="rgb", planarconfig="separate"
+    )
+    fbench("detect", "three.tif", "-o", "f.csv", fails="colours or frames")
+    tifffile.imwrite("cut.tif", _walking()[:6])
+    video = cv2.VideoWriter("cut.avi", cv2.VideoWriter.fourcc(*"MJPG"), 25, (320, 300), False)
+    list(map(video.write, np.tile(_walking()[3], (20, 1, 1)))), video.release()
+    for name in ("cut.tif", "cut.avi"):
+        write(name, Path(name).read_bytes()[: Path(name).stat().st_size // 2])
+    fbench("detect", "cut.tif", "-o", "f.csv", fails="cut short")
+    assert "readable frames of 20" in fbench("detect", "cut.avi", "-o", "f.csv").stderr
+    for name in ("raw.seq", "temperatures.csv"):
+        fbench(
+            "detect", write(name, "30.1,30.2\n30,31"), "-o", "f.csv", fails="as TIFF, PNG or .npy"
+        )

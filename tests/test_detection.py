@@ -14,6 +14,7 @@ from faceland_bench.metrics import box_matching, precision
 from faceland_bench.metrics.resampling import Bootstrap
 
 pytestmark = pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
+SIZE = "<size><width>1024</width><height>1024</height></size>"
 BOX = "face_left,face_top,face_right,face_bottom"
 
 
@@ -88,7 +89,7 @@ def _every_form(truth, results):
                     + "</object>"
                 )
             write(f"yolo-{side}/labels/{name[:-4]}.txt", lines)
-            write(f"voc-{side}/{name[:-4]}.xml", f"<annotation>{things}</annotation>")
+            write(f"voc-{side}/{name[:-4]}.xml", f"<annotation>{SIZE}{things}</annotation>")
             write(
                 f"yolo-truth/images/{name}",
                 cv2.imencode(".png", np.zeros((1024, 1024), "u1"))[1].tobytes(),
@@ -109,21 +110,25 @@ def test_every_format_gives_the_same_figures_on_either_side():
     for row in (*truth["annotations"], *results):  # eighths, which every format keeps exactly
         row["bbox"] = (np.round(np.multiply(row["bbox"], 8)) / 8).tolist()
         row["area"] = row["bbox"][2] * row["bbox"][3]
+    truth["images"] = [image | {"width": 1024, "height": 1024} for image in truth["images"]]
     expected, forms = by_pycocotools(truth, results), _every_form(truth, results)
     for labels, _ in forms.values():
         for form, (_, found) in forms.items():
             more = {"ids": "truth.json"} if form == "coco" else {}
-            if form == "yolo" and "yolo" not in str(labels):
+            if form == "yolo" and str(labels).endswith("csv"):
                 more = {"image_size": "1024x1024"}
             result = fb.score(found, truth=labels, intervals=False, **more)
             assert figures(result) == pytest.approx(expected, abs=1e-9), (labels, form)
             assert result.counts["frames"] == 12
 
 
-@pytest.mark.parametrize("name", ["list.json", "header.csv", "folder", "blank.csv", "map.json"])
+@pytest.mark.parametrize(
+    "name", ["list.json", "header.csv", "folder", "blank.csv", "map.json", "none.csv"]
+)
 def test_an_empty_submission_scores_zero(name, fbench):
     table("truth.csv", f"image,{BOX}", [["a", 0, 0, 9, 9], ["b", 0, 0, 9, 9]])
     write("list.json", "[]"), write("map.json", {"a": [], "b": None}), Path("folder").mkdir()
+    write("none.csv", "")
     table("header.csv", f"image,score,{BOX}", [])
     table("blank.csv", f"image,score,{BOX}", [["a", *[""] * 5]])
     fbench("score", name, "--truth", "truth.csv", "-o", "result.json", "--report", "report.html")
@@ -218,6 +223,9 @@ def test_only_the_face_category_is_scored():
         (f"image,score,{BOX}\na,1,0,0,inf,9", None, "lack a finite box or score"),
         (f"image,score,{BOX}\nz,1,0,0,9,9", None, "not in the dataset"),
         (f"image,score,class,{BOX}\na,1,0,0,0,9,9\na,1,1,0,0,9,9", None, "classes 0, 1"),
+        (f"image,score,name,{BOX}\na,1,face,0,0,9,9\na,1,dog,0,0,9,9", None, "classes dog, face"),
+        (None, f"image,label,{BOX}\na,face,0,0,9,9\na,dog,0,0,9,9", "classes dog, face"),
+        (f"image,{BOX}\na,0,0,9,9", f"image,score,{BOX}\na,1,0,0,9,9", "Is this the truth"),
         ("image,score,x1,y1,x2,y2\na,1,0,0,9,9", None, "face_left"),
         ("image,score,x,y,w,h\na,1,0,0,9,9", None, "face_left"),
         (None, f"image,{BOX}\na,20,20,9,9", "ends before it starts"),
@@ -248,6 +256,8 @@ def _scenes(count=60, seed=0):
         (lambda b: b / [640, 512, 640, 512], "between 0 and 1"),
         (lambda b: b[:, [1, 0, 3, 2]], "x before y"),
         (lambda b: b * [0.5, 0.625, 0.5, 0.625], "x by about 2.00 and y by about 1.60"),
+        (lambda b: b / 2 + [0, 32, 0, 32], "by about 2.00, then add 0 to x and -64 to y"),
+        (lambda b: b[:, [3, 0, 1, 2]] * 0.1 + [0, 0, 80, 80], "order of the columns"),
         (lambda b: b - (b[:, 3:] - b[:, 1:2]) * [0, 0.3, 0, 0], "30% taller"),
         (lambda b: b + (b[:, 2:3] - b[:, :1]) * [-0.1, 0, 0.1, 0], "20% wider"),
     ],
@@ -324,3 +334,31 @@ def test_results_are_compared_audited_and_free_of_ids():
     forged["metrics"]["ap50"]["value"] += 1
     with pytest.raises(fb.BenchError, match="disagrees with its own per-sample values"):
         fb.compare([results[0], write("forged.json", json.dumps(forged))])
+
+
+def test_frames_without_faces_as_people_write_them():
+    found = table("found.csv", f"image,score,{BOX}", [["a", 0.5, 0, 0, 8, 8], ["b", 1, 0, 0, 8, 8]])
+    for name in "abc":
+        write(
+            f"set/images/val/{name}.png",
+            cv2.imencode(".png", np.zeros((16, 16), "u1"))[1].tobytes(),
+        )
+    write("set/labels/val/a.txt", "0 0.25 0.25 0.5 0.5"), write("set/labels/val/README.x.txt", "Hi")
+    rows = [["a", 0, 0, 8, 8], ["b", 0, 0, 0, 0], ["c", -1, -1, -1, -1]]
+    for truth in ("set/labels/val", table("truth.csv", f"image,{BOX}", rows)):
+        result = fb.score(found, truth=truth)
+        assert (result["ap"], result.counts["expected"], result.counts["frames"]) == (50, 1, 3)
+
+
+def test_results_may_name_their_images_as_ultralytics_does():
+    truth, results = crowded(5, frames=8)
+    stems = {image["id"]: image["file_name"][:-4] for image in truth["images"]}
+    found, labels = saved(Path(), truth, [r | {"image_id": stems[r["image_id"]]} for r in results])
+    assert figures(fb.score(found, truth=labels)) == pytest.approx(by_pycocotools(truth, results))
+
+
+def test_swapped_points_are_diagnosed_beside_good_boxes():
+    face, box = FACE + [100, 200], [60, 160, 140, 260]
+    truth = {name: [[*box, np.nan, *face.ravel()]] for name in "abc"}
+    found = {name: [[*box, 1, *face[:, ::-1].ravel()]] for name in "abc"}
+    assert "swapping x and y" in scored(found, truth).diagnosis[0]

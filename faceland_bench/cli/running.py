@@ -136,8 +136,12 @@ def run(
 def predict(model: Path, source: str, output: Path, **rest: Any) -> None:
     """Apply a trained model to a manifest with boxes, an image, a video or a folder of them."""
     from faceland_bench.inference.predicting import predict
+    from faceland_bench.metrics.arrays import complete
 
-    click.echo(f"Wrote {len(predict(model, source, output, **rest).ids):,} faces to {output}")
+    rows = predict(model, source, output, **rest)
+    empty = int((~complete(rows.values)).sum())
+    also = f" and {empty:,} empty rows" if empty else ""
+    click.echo(f"Wrote {len(rows.ids) - empty:,} faces{also} to {output}")
 
 
 @click.command()

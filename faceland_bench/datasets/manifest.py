@@ -258,6 +258,8 @@ def read_manifest(path: files.PathLike, options: ReadOptions | None = None) -> M
 
     faces = read_face_table(path, options or ReadOptions(), None, lists_images)
     text = faces.text
+    if (boxes := faces.face_boxes) is not None:  # 0,0,0,0 and -1,-1,-1,-1 stand for no face
+        boxes[(boxes == boxes[:, :1]).all(axis=1) & (boxes[:, 0] <= 0)] = np.nan
     if "image" in text.columns and text["image"].equals(text["id"]):
         text = text.with_columns(id=face_ids(text["image"]))
     elif (

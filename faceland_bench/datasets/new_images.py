@@ -17,8 +17,9 @@ from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.importers.common import recordings_in
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some
+from faceland_bench.formats.containers import ARCHIVES, TABLES
 from faceland_bench.formats.face_tables import BOX_COLUMNS, face_columns, id_place, text_columns
-from faceland_bench.formats.headers import open_table
+from faceland_bench.formats.headers import TableFile, open_table
 from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.point_names import natural
 from faceland_bench.imaging import decoding, palettes
@@ -47,6 +48,19 @@ def _manifest_of_files(path: Path) -> Manifest:
     with located(path):
         table = pl.DataFrame({"id": [stem(name) for name in names], "path": names}, _TEXTS)
         return Manifest.of(with_frames(table, folder), folder=folder)
+
+
+def _named_manifest(source: files.PathLike) -> Manifest:
+    """A table without paths, such as one of temperatures, was not meant as a manifest."""
+    is_table = Path(source).suffix.lower() in (*TABLES, *ARCHIVES)
+    if os.path.isfile(source) and not (
+        is_table and TableFile(source).find(lambda t: "path" in t.names)
+    ):
+        raise BenchError(
+            f"{source}: is neither a manifest with a column 'path', nor an image or video of a "
+            "kind that is read here. Save its frames as TIFF, PNG or .npy."
+        )
+    return store.named_or_at(source)
 
 
 def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
@@ -108,7 +122,7 @@ class NewImages:
             if _is_a_list_of_files(source):
                 self.manifest = _manifest_of_files(Path(source))
             else:
-                self.manifest, self.are_from_a_manifest = store.named_or_at(source), boxes is None
+                self.manifest, self.are_from_a_manifest = _named_manifest(source), boxes is None
             if palette is not None:
                 self.manifest = with_palette(self.manifest, palette)
             ids = self.manifest.ids.to_list()

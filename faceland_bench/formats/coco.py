@@ -11,7 +11,7 @@ import numpy as np
 import polars as pl
 
 from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.detection_lists import AREA, CROWD, ORDER
+from faceland_bench.formats.detection_lists import AREA, CROWD, HEIGHT, ORDER, WIDTH
 from faceland_bench.formats.json_text import decode
 from faceland_bench.formats.point_names import point_order
 from faceland_bench.formats.submission import Predictions, numbered_faces, stack, text_ids
@@ -21,6 +21,8 @@ from faceland_bench.metrics.arrays import Floats
 class _Image(msgspec.Struct, gc=False):
     id: int | str
     file_name: str
+    width: float | str | None = None
+    height: float | str | None = None
 
 
 _Keypoints = list[float | list[float | None] | None] | None
@@ -102,12 +104,15 @@ def _by_name(rows: Predictions, about: _Images, scheme: str | None) -> Predictio
 
 def _attributes(faces: list[_Annotation], images: list[_Image]) -> pl.DataFrame:
     """pycocotools ranks equal scores in the order of the images' numbers, so that is kept."""
-    numbers = sorted((image.id for image in images), key=lambda n: (isinstance(n, str), n))
-    places = {number: place for place, number in enumerate(numbers)}
+    ordered = sorted(images, key=lambda image: (isinstance(image.id, str), image.id))
+    places = {image.id: place for place, image in enumerate(ordered)}
+    order = pl.Series([places[face.image_id] for face in faces], dtype=pl.Int64)
     columns = {
         CROWD: pl.Series([int(bool(face.iscrowd)) for face in faces], dtype=pl.Int8),
         AREA: pl.Series([None if f.face_box else f.area for f in faces], dtype=pl.Float64),
-        ORDER: pl.Series([places[face.image_id] for face in faces], dtype=pl.Int64),
+        ORDER: order,
+        WIDTH: pl.Series([str(image.width or "") for image in ordered]).gather(order),
+        HEIGHT: pl.Series([str(image.height or "") for image in ordered]).gather(order),
     }
     return pl.DataFrame(columns).cast(pl.String).fill_null("")
 
@@ -133,16 +138,20 @@ def read_annotations(data: bytes, scheme: str | None) -> Predictions:
 
 def read_results(data: bytes, annotations: bytes | None, scheme: str | None) -> Predictions:
     faces = decode(data, list[_Face])
+    names, about = set(_column(faces, "image_id")), _Images(images=[])
     if annotations and b'"file_name"' in annotations:
         about = decode(annotations, _Images)
-        return _by_name(_rows(_of_faces(faces, about.categories), about.images), about, scheme)
-    names = set(_column(faces, "image_id"))
+        # Ultralytics puts a file's stem in place of its number.
+        are_stems = all(isinstance(name, str) for name in names)
+        if not (are_stems and names.isdisjoint(image.id for image in about.images)):
+            return _by_name(_rows(_of_faces(faces, about.categories), about.images), about, scheme)
     if any(isinstance(name, int) for name in names):
         raise BenchError(
             "is a COCO results list, which numbers its images but does not name them. "
             "Pass the COCO annotation file with --ids."
         )
-    return _rows(_of_faces(faces, []), [_Image(name, name) for name in names])
+    listed = [_Image(name, str(name)) for name in names]
+    return _by_name(_rows(_of_faces(faces, about.categories), listed), about, scheme)
 
 
 def _image_names(faces: Sequence[_Face], images: list[_Image]) -> pl.Series:

@@ -29,7 +29,10 @@ from faceland_bench.metrics.arrays import Floats
 
 _DECLARED = ("scheme", "training_data", "trained_on_fold")
 _SCORES = ("score", "confidence", "conf", "det_score")
-_CLASSES = ("class", "class_id", "category", "category_id")
+_CLASSES = (
+    "class", "class_id", "class_name", "cls", "category", "category_id", "category_name", "label",
+    "name",
+)  # fmt: skip
 _ABOUT_A_FACE = ("fold", "image", "success", "seen", *_SCORES, *_CLASSES)
 _GROUPS = ("group", "split", "set", "subset")
 
@@ -66,8 +69,12 @@ def _declarations(text: pl.DataFrame) -> tuple[Declared, pl.Series | None]:
 
 def refuse_several_classes(text: pl.DataFrame) -> None:
     for name in (name for name in _CLASSES if name in text.columns):
-        if len(kinds := text[name].filter(text[name] != "").unique().sort()) > 1:
-            raise BenchError(f"has boxes of the classes {some(kinds, 5)}. Keep only the faces'.")
+        kinds = text[name].filter(text[name] != "").str.to_lowercase().unique().sort()
+        if len(kinds) > 1 and (name != "name" or "face" in kinds):
+            raise BenchError(
+                f"has boxes of the classes {some(kinds, 5)}. Keep only the faces', or if all are "
+                f"faces, rename the column '{name}'."
+            )
 
 
 def _lists_boxes(names: list[str]) -> bool:

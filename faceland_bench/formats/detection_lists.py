@@ -14,6 +14,7 @@ from faceland_bench.metrics.arrays import Floats, numeric
 
 CROWD, IGNORE, AREA, ORDER = "crowd", "ignore", "face_area", "image_order"
 """The manifest's columns that only the scoring of boxes reads."""
+WIDTH, HEIGHT = "image_width", "image_height"
 
 
 def _as_array(item: Any) -> Floats:

@@ -10,7 +10,6 @@ import numpy as np
 import polars as pl
 
 from faceland_bench.errors import BenchError, some
-from faceland_bench.formats.detection_lists import IGNORE
 from faceland_bench.formats.point_names import point_order
 from faceland_bench.formats.submission import Predictions, numbered_faces, stack
 
@@ -37,8 +36,8 @@ class FaceList:
     _boxes: dict[int, Sequence[float]] = field(default_factory=dict)
     _scores: dict[int, float] = field(default_factory=dict)
     _hidden: dict[int, Collection[Any]] = field(default_factory=dict)
-    ignored: set[int] = field(default_factory=set)
-    """The places of the faces that a detector need not find."""
+    attributes: dict[int, dict[str, str]] = field(default_factory=dict)
+    """By a face's place: what else its file says of it, as a manifest's columns."""
     classes: set[str] = field(default_factory=set)
     """What the boxes are said to be of, where a format says so."""
 
@@ -104,9 +103,11 @@ class FaceList:
         if self._scores:
             scores = stack(self.images, [[self._scores.get(place)] for place in range(count)])
             rows = replace(rows, scores=scores[:, 0] if scores.size else None)
-        if self.ignored:
-            flags = ["1" if place in self.ignored else "0" for place in range(count)]
-            rows = replace(rows, attributes=pl.DataFrame({IGNORE: flags}))
+        if self.attributes:
+            said = [self.attributes.get(place, {}) for place in range(count)]
+            rows = replace(
+                rows, attributes=pl.DataFrame(said, infer_schema_length=None).fill_null("")
+            )
         if self._hidden and values.size:
             keys, hidden = names or range(values.shape[1]), np.zeros(values.shape[:2], bool)
             for place, own in self._hidden.items():

@@ -35,7 +35,7 @@ ReadTable = Callable[[Path, ReadOptions], Submission]
 BESIDE_IMAGES = (".ljson", ".pts", ".feat", ".tem", ".5pt", ".3pts", ".json", ".dat", ".txt")
 KINDS = (*BESIDE_IMAGES, ".xml", ".mat", ".npy", ".csv", ".pt")
 """In order of preference, for folders that hold the same faces in two formats."""
-_NO_IMAGES = ("classes.txt", "readme.txt", "license.txt")
+_NO_IMAGES = re.compile(r"(classes|licen[cs]e|readme(\..+)?)\.txt")
 _MATLAB_POINTS = ("pt3d_68", "pts_2d", "pt2d")
 """Those of AFLW2000-3D and 300W-LP, which count pixels from 1."""
 
@@ -44,7 +44,7 @@ def best_format(names: Sequence[str], allowed: Sequence[str] = KINDS) -> list[st
     """The files of the preferred format, provided that no face comes only in a rival format."""
     kinds: dict[str, list[str]] = {kind: [] for kind in allowed}
     for name in names:
-        if name.rpartition("/")[2].lower() not in _NO_IMAGES:
+        if not _NO_IMAGES.fullmatch(name.rpartition("/")[2].lower()):
             kinds.get(suffix(name), []).append(name)
     if kinds[".ljson"] and kinds[".pts"]:
         stems = {name[:-6] for name in kinds[".ljson"]}

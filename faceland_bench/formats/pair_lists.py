@@ -15,6 +15,7 @@ from faceland_bench import files
 from faceland_bench.binary_files import load_npy
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats import bare_lists, containers
+from faceland_bench.formats.face_tables import face_columns
 from faceland_bench.formats.headers import TableFile, is_number
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.pair_columns import (
@@ -254,6 +255,8 @@ def lists_pairs(source: object, options: ReadOptions) -> bool:
         file = TableFile(path, head=1 << 20)
         if options.columns:
             return _is_header(file.described(options))
+        if file.find(lambda table: bool(face_columns(table.names))):
+            return False
         if file.find(_is_header) or _is_lfws(file):
             return True
     rows = [re.split(r"[\s,;|]+", text.strip()) for _, text in file.lines() if text[0] != "#"]

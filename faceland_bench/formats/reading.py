@@ -48,7 +48,7 @@ class Layout:
     read_lists: ReadLists | None = None
     """For a task in which an id has any number of predictions."""
     may_be_empty: bool = False
-    """Whether an empty folder is a result, as it is of a detector that found nothing."""
+    """Whether an empty file or folder is a result, as it is of a detector that found nothing."""
 
 
 def _as_landmarks(rows: Predictions) -> Predictions:
@@ -100,11 +100,17 @@ def _in_pixels(rows: Predictions, options: ReadOptions) -> Predictions:
     return rows
 
 
+def _is_empty(path: Path) -> bool:
+    if path.is_dir():
+        return not any(path.iterdir())
+    return path.stat().st_size < 16 and files.read_bytes(path).strip() in (b"", b"{}")
+
+
 def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     if not path.exists():
         raise BenchError("there is no such file.")
     with containers.unpacked(path) as inner:
-        if inner.is_dir() and layout.may_be_empty and not any(inner.iterdir()):
+        if layout.may_be_empty and _is_empty(inner):
             found = Submission({None: no_faces()})
         elif inner.is_dir():
             names = folders.best_format(files.walk(inner))

@@ -8,6 +8,7 @@ from defusedxml import DefusedXmlException, ElementTree
 
 from faceland_bench import files
 from faceland_bench.errors import BenchError
+from faceland_bench.formats.detection_lists import HEIGHT, IGNORE, WIDTH
 from faceland_bench.formats.face_list import CORNER, FaceList, Shape
 
 MAX_BYTES = 1 << 29
@@ -48,16 +49,22 @@ def _add_cvat(faces: FaceList, image: Element) -> None:
 def _add_voc(faces: FaceList, annotation: Element, image: str, origin: int) -> None:
     """VOC names a box's first and last pixel, counting from 1."""
     things = [(t.findtext("name", "").strip().lower(), t) for t in annotation.findall("object")]
+    size = {
+        WIDTH: annotation.findtext("size/width", "").strip(),
+        HEIGHT: annotation.findtext("size/height", "").strip(),
+    }
     for name, thing in things:
         sides = ("xmin", "ymin", "xmax", "ymax")
         left, top, right, bottom = (float(thing.findtext(f"bndbox/{side}", "")) for side in sides)
         score = thing.findtext("score") or thing.findtext("confidence")
-        if thing.findtext("difficult", "").strip() == "1":
-            faces.ignored.add(len(faces.images))
+        faces.attributes[len(faces.images)] = size | {
+            IGNORE: thing.findtext("difficult", "").strip()
+        }
         faces.classes.add(name)
         box = (left - origin, top - origin, right, bottom)
         faces.add(image, None, box, float(score) if score else None)
     if not things:
+        faces.attributes[len(faces.images)] = size
         faces.add(image, None)
 
 

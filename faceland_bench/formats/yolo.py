@@ -6,16 +6,18 @@ fractions of the image's size. Ultralytics converts them to and from pixels with
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 
 from faceland_bench import files, schemes
 from faceland_bench.errors import BenchError, located
-from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.detection_lists import HEIGHT, WIDTH
+from faceland_bench.formats.options import ReadOptions, Size
 from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.submission import Predictions, numbered_faces
 from faceland_bench.metrics.arrays import Floats
@@ -35,42 +37,64 @@ def corners(fractions: Floats, sizes: Floats) -> Floats:
     return np.hstack([centres - halves, centres + halves])
 
 
-class _Sizes:
-    """Finds each label file's image, to learn its size."""
+def size_of(image: str) -> Size:
+    from faceland_bench.imaging.headers import header
 
-    def __init__(self, folder: Path, options: ReadOptions) -> None:
-        self._given, self._images_in = options.size, cache(self._list_images)
-        self._roots = [folder, *([Path(options.true_labels)] if options.true_labels else [])]
+    if (about := header(image)).orientation != 1:
+        raise BenchError(
+            f"{image} has an orientation tag, which YOLO applies and fbench does not. Save the "
+            "images upright."
+        )
+    if about.width == 0:
+        raise BenchError(f"the size of {image} cannot be read. Pass --image-size, such as 640x512.")
+    return about.width, about.height
+
+
+class _Images:
+    """Finds the images that a folder's label files belong to."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder, self._images_in = folder.absolute(), cache(self._list_images)
 
     @staticmethod
-    def _list_images(folder: str) -> dict[str, str]:
+    def _list_images(folder: Path) -> dict[str, str]:
         names = os.listdir(folder) if os.path.isdir(folder) else []
         images = (name for name in names if name.lower().endswith(_IMAGE_TYPES))
         return {stem(name): os.path.join(folder, name) for name in images}
 
-    def _folders(self, name: str) -> Iterator[str]:
-        for root in self._roots:
-            own = (root / name).parent.absolute()
-            yield from (str(own), "images".join(str(own).rsplit("labels", 1)))
-            yield from (str(own.with_name("images")), str(own.parent)) if own.name else ()
-
-    def of(self, name: str) -> tuple[int, int]:
-        if self._given:
-            return self._given
-        from faceland_bench.imaging.headers import header
-
-        for folder in self._folders(name):
-            if image := self._images_in(folder).get(Path(name).stem):
-                if (about := header(image)).orientation != 1:
-                    raise BenchError(
-                        f"{image} has an orientation tag, which YOLO applies and fbench does not. "
-                        "Save the images upright."
-                    )
-                return about.width, about.height
-        raise BenchError(
-            "holds YOLO's fractions of the image's size, but the image is neither beside it nor in "
-            "a folder images/ beside labels/. Pass --image-size, such as 640x512."
+    def _as_ultralytics_finds(self, inner: str) -> dict[str, str]:
+        """Beside the labels, or under `images` in place of `labels`."""
+        own = self._folder / inner
+        return self._images_in(own) or self._images_in(
+            Path("images".join(str(own).rsplit("labels", 1)))
         )
+
+    def path(self, name: str) -> str:
+        """Empty if there is none. Saved predictions have their images one folder up."""
+        inner, _, own = name.rpartition("/")
+        if found := self._as_ultralytics_finds(inner).get(own):
+            return found
+        above = (self._folder / inner).parent
+        return self._images_in(above / "images").get(own) or self._images_in(above).get(own, "")
+
+    def unlabelled(self, names: list[str]) -> list[str]:
+        """To YOLO, an image without a label file shows no object."""
+        folders = {name.rpartition("/")[0] for name in names}
+        found = {f"{f}/{own}".lstrip("/") for f in folders for own in self._as_ultralytics_finds(f)}
+        return sorted(found - set(names))
+
+
+def _sizes(names: list[str], images: _Images, options: ReadOptions) -> list[Size]:
+    if options.size:
+        return [options.size] * len(names)
+    sizes = options.true_sizes(names) if options.true_sizes else [None] * len(names)
+    if lost := [n for n, size in zip(names, sizes, strict=True) if not (size or images.path(n))]:
+        raise BenchError(
+            f"{lost[0]}.txt holds YOLO's fractions of the image's size, but the image is neither "
+            "beside it nor in a folder images/ beside labels/. If all images have one size, pass "
+            "--image-size, such as 640x512."
+        )
+    return [size or size_of(images.path(name)) for name, size in zip(names, sizes, strict=True)]
 
 
 def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
@@ -93,23 +117,15 @@ def _layout(values: Floats, scheme: str | None) -> tuple[int, int]:
 
 
 def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predictions:
-    sizes, images, scales, empty = _Sizes(folder, options), [], [], []
+    counts: dict[str, int] = {}
     lines: list[list[bytes]] = []
     for name in names:
         with located(folder / name):
-            own = [
-                line.split()
-                for line in files.read_bytes(folder / name).splitlines()
-                if line.strip()
-            ]
+            own = list(filter(None, map(bytes.split, files.read_bytes(folder / name).splitlines())))
             if len({len(line) for line in [*own, *lines[:1]]}) > 1:
                 raise BenchError("its lines are not as long as the other YOLO lines.")
-            if own:
-                scales += [sizes.of(name)] * len(own)
-            else:
-                empty.append(stem(name))
         lines += own
-        images += [stem(name)] * len(own)
+        counts[stem(name)] = len(own)
     try:
         values = np.array([list(map(float, line)) for line in lines])
     except ValueError as error:
@@ -117,13 +133,23 @@ def read_yolo(folder: Path, names: Sequence[str], options: ReadOptions) -> Predi
     if len(np.unique(values[:, 0])) > 1:
         raise BenchError("has YOLO lines of several classes. Keep only the faces'.")
     count, step = _layout(values[:, 5:], options.scheme)
+    images, filled = _Images(folder), [name for name, lines in counts.items() if lines]
+    empty = [name for name, lines in counts.items() if not lines]
+    if values.shape[1] == 5:
+        empty += images.unlabelled(list(counts))
+    frames = pl.DataFrame(_sizes(filled, images, options), [WIDTH, HEIGHT], orient="row")
+    frames = frames.vstack(frames.clear(len(empty))).with_columns(
+        id=pl.Series(filled + empty), path=pl.Series(list(map(images.path, filled + empty)))
+    )
+    rows = frames[np.repeat(np.arange(len(frames)), [counts.get(n) or 1 for n in frames["id"]])]
     values = np.vstack([values, np.full((len(empty), values.shape[1]), np.nan)])
-    scale = np.array(scales + [(1, 1)] * len(empty))
+    scale = rows.select(WIDTH, HEIGHT).cast(pl.Float64).to_numpy()
     points = values[:, 5 : 5 + count * step].reshape(len(values), count, step)
     points[(points[..., :2] == -1).all(axis=2)] = np.nan
     points[..., :2] *= scale[:, None]
     return replace(
-        numbered_faces(images + empty, points),
+        numbered_faces(rows["id"], points),
         boxes=corners(values[:, 1:5], scale),
         scores=values[:, -1] if values.shape[1] > 5 + count * step else None,
+        attributes=rows.drop("id").cast(pl.String).fill_null(""),
     )

@@ -1,6 +1,7 @@
 """Reading and writing images at their native depth."""
 
 import os
+import re
 from pathlib import Path
 from typing import Any
 
@@ -49,16 +50,18 @@ def from_array(array: ArrayLike, colour: bool = False, palette: str = "") -> NDA
     return _as_asked(image if levels is None else levels, colour)
 
 
-def _levels(image: NDArray[Any], palette: str) -> NDArray[np.uint8] | None:
+def _levels(image: NDArray[Any], palette: str) -> NDArray[Any] | None:
     """None unless the picture is in false colour, or in a palette that the user named."""
     if palette == palettes.NONE:
         return None
-    if image.ndim == 3 and image.dtype.kind == "f" and 0 <= image.min() <= image.max() <= 255:
+    if image.ndim == 2 and palette == "black-hot":
+        return -image if image.dtype.kind == "f" else ~image
+    if image.ndim == 2:
+        return None
+    if image.dtype.kind == "f" and 0 <= image.min() <= image.max() <= 255:
         image = np.round(image * 255 if image.max() <= 1 else image).astype(np.uint8)
     if image.dtype != np.uint8:
         return None
-    if image.ndim == 2:
-        return 255 - image if palette == "black-hot" else None
     return false_colour.to_levels(image, palette)
 
 
@@ -115,6 +118,11 @@ def _with_opencv(data: bytes, colour: bool) -> NDArray[Any] | None:
     image = cv2.imdecode(buffer, cv2.IMREAD_UNCHANGED)
     if image is None or image.ndim == 2:
         return image
+    if image.dtype != np.uint8 and re.search(rb'\{"shape": \[[34], \d+, \d+\]', data[:4096]):
+        raise BenchError(
+            "has planes that may be colours or frames. Save frames with tifffile's "
+            "photometric='minisblack', and colours as the last axis."
+        )
     if image.shape[2] < 3:  # grey with an alpha channel
         return image[..., 0]
     if not colour and image.dtype in (np.uint8, np.uint16):

@@ -43,6 +43,18 @@ def check_pixels(width: int, height: int) -> None:
         raise BenchError(f"has over {MAX_PIXELS:,} pixels, which is the limit.")
 
 
+def _has_a_second_page(image: Image.Image) -> bool:
+    """A smaller page is a preview."""
+    size = image.size
+    if not getattr(image, "is_animated", False):
+        return False
+    try:
+        image.seek(1)
+    except (EOFError, TypeError) as error:
+        raise BenchError("is a stack whose second page is absent. Is it cut short?") from error
+    return image.size == size
+
+
 def header(source: files.PathLike | bytes) -> Header:
     """Pillow reads it. It gives zeros for the rare depths that only OpenCV knows."""
     try:
@@ -50,17 +62,19 @@ def header(source: files.PathLike | bytes) -> Header:
             quietly(),
             Image.open(io.BytesIO(source) if isinstance(source, bytes) else source) as image,
         ):
-            width, height = size = image.size
+            width, height = image.size
             is_tiff, is_grey = image.format == "TIFF", image.mode[0] in "1LIF"
             turn = image.getexif().get(ORIENTATION, 1) if image.format != "PNG" else 1
-            if more := is_tiff and getattr(image, "is_animated", False):
-                image.seek(1)
-                more = image.size == size  # a smaller page is a preview
-            tags = getattr(image, "tag_v2", {})
+            tags = {
+                tag: getattr(image, "tag_v2", {}).get(tag) for tag in (_PHOTOMETRIC, _DESCRIPTION)
+            }
+            more = is_tiff and _has_a_second_page(image)
             # ImageJ gives a large stack one page, and counts the images in its description.
             more = more or bool(
                 re.match(r"(?s)ImageJ=.*\nimages=(?!1\n)", str(tags.get(_DESCRIPTION)))
             )
+    except BenchError:
+        raise
     except Image.DecompressionBombError:
         width, height = MAX_PIXELS, 2
     except (OSError, ValueError, SyntaxError, EOFError, TypeError):

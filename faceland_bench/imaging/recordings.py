@@ -16,7 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from faceland_bench.binary_files import parsing
-from faceland_bench.errors import BenchError, needs_extra
+from faceland_bench.errors import BenchError, needs_extra, warn
 from faceland_bench.imaging import headers
 from faceland_bench.imaging.image_file import VIDEO_TYPES
 
@@ -59,6 +59,8 @@ def _frame_times(stamp: tuple[str, int, int]) -> list[float]:
     capture, times = _capture(stamp[0]), list[float]()
     while len(times) <= MAX_FRAMES and capture.grab():
         times.append(capture.get(cv2.CAP_PROP_POS_MSEC))
+    if len(times) + 2 < 0.9 * (stated := capture.get(cv2.CAP_PROP_FRAME_COUNT)) < MAX_FRAMES:
+        warn(f"{stamp[0]}: has {len(times):,} readable frames of {stated:,.0f}. Is it cut short?")
     return times
 
 

@@ -3,14 +3,17 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
+from faceland_bench.datasets.importers.common import recordings_in
+from faceland_bench.entrants.detector import Face
 from faceland_bench.errors import BenchError
 from faceland_bench.imaging import decoding, drawing, recordings
 from faceland_bench.imaging.drawing import Picture
-from faceland_bench.imaging.image_file import VIDEO_TYPES
 from faceland_bench.inference.frames import Frame
 from faceland_bench.outputs import Guard
 
@@ -22,11 +25,19 @@ _USUAL_RATE = 9
 """Frames a second, for a stack, which does not say. Most small thermal cameras give this."""
 
 
+def _shown_range(pixels: NDArray[Any], faces: list[Face]) -> NDArray[Any]:
+    """Something small and very hot must not make the faces dark."""
+    low, high = np.quantile(pixels[::3, ::3], [0.002, 0.95], method="nearest")
+    for left, top, right, bottom in (np.clip(face.box, 0, None).astype(int) for face in faces):
+        high = pixels[top:bottom, left:right].max(initial=high)
+    return np.array([low, high if faces else pixels.max()])
+
+
 def drawn(frame: Frame) -> Picture:
     """A small frame is enlarged, so that the points do not cover the face."""
     assert frame.pixels is not None
     zoom = -(-_LEAST_WIDTH // max(frame.pixels.shape))
-    grey = drawing.canvas(frame.pixels)
+    grey = drawing.canvas(frame.pixels.clip(*_shown_range(frame.pixels, frame.faces)))
     picture = np.asarray(cv2.resize(grey, None, fx=zoom, fy=zoom), np.uint8)
     for place, face in enumerate(frame.faces):
         box = np.multiply(face.box, zoom)
@@ -82,7 +93,7 @@ class OverlayWriter:
 def planned(target: Path, frames: Iterable[Frame]) -> list[Path]:
     """The files that will be written. A target with a picture's or a video's extension is one."""
     names, kind = list(dict.fromkeys(map(_own_name, frames))), target.suffix.lower()
-    if kind not in (*_PICTURES, *VIDEO_TYPES):
+    if not recordings_in([target.name]):
         return [target / name for name in names]
     if len(names) > 1:
         raise BenchError(

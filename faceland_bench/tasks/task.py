@@ -1,11 +1,14 @@
 """The Task: all that is particular to one kind of prediction."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import polars as pl
 
 from faceland_bench.datasets import store
+from faceland_bench.datasets.image_sizes import image_sizes
 from faceland_bench.display.curves import Curve
 from faceland_bench.display.table import Table
 from faceland_bench.errors import BenchError
@@ -91,9 +94,16 @@ class Task(FoldRules):
         options.refuse_all_but(self.options, f"a protocol for {self.name}")
         if options.data is None and not protocol.test.manifest:
             store.locate(protocol.test.dataset)  # say that it is absent before reading a large file
-        entry = read_submission(submission, self.layout, options.reading)
-        benchmark = Benchmark(options.applied_to(protocol), self, options.data, options.splits)
-        return self.evaluation(entry, benchmark, options)
+
+        @cache
+        def benchmark() -> Benchmark:
+            return Benchmark(options.applied_to(protocol), self, options.data, options.splits)
+
+        reading = replace(
+            options.reading, true_sizes=lambda names: image_sizes(benchmark().manifest, names)
+        )
+        entry = read_submission(submission, self.layout, reading)
+        return self.evaluation(entry, benchmark(), options)
 
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> Evaluation:
         """The same without a protocol: against `options.truth`, or a file's own labels."""

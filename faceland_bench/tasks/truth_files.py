@@ -4,30 +4,33 @@ import os
 from dataclasses import replace
 from typing import Any
 
+from faceland_bench.datasets.image_sizes import image_sizes
 from faceland_bench.datasets.manifest import FRAME, PALETTE, Manifest, read_manifest
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats import containers
-from faceland_bench.formats.detection_lists import AREA, CROWD, IGNORE, ORDER
-from faceland_bench.formats.options import ReadOptions
-from faceland_bench.formats.reading import Layout, read_submission
+from faceland_bench.formats.detection_lists import AREA, CROWD, HEIGHT, IGNORE, ORDER, WIDTH
+from faceland_bench.formats.options import ReadOptions, Size
+from faceland_bench.formats.reading import LABELS, Layout, read_submission
 from faceland_bench.formats.submission import Submission
 from faceland_bench.scoring.options import ScoreOptions
 
 _NOT_GROUPS = (
     "id", "image", "subject", "path", "frame", "synthetic", FRAME, PALETTE, CROWD, IGNORE, AREA,
-    ORDER,
+    ORDER, WIDTH, HEIGHT,
 )  # fmt: skip
 _MOST_GROUP_VALUES = 30
 
 
 def read_entry(submission: Any, layout: Layout, options: ScoreOptions) -> Submission:
     """COCO's results name no files and YOLO's no sizes, so the truth supplies those."""
-    reading, truth = options.reading, options.truth
-    if isinstance(truth, str | os.PathLike):
-        reading = replace(reading, true_labels=truth if os.path.isdir(truth) else None)
-        is_json = isinstance(submission, str | os.PathLike) and str(submission).endswith(".json")
-        if reading.ids is None and is_json and str(truth).endswith(".json"):
-            reading = replace(reading, ids=truth)
+
+    def true_sizes(names: list[str]) -> list[Size | None]:
+        return image_sizes(read_truth(options.truth, LABELS, options.reading_the_truth), names)
+
+    reading = replace(options.reading, true_sizes=true_sizes)
+    paths = [str(s) for s in (submission, options.truth) if isinstance(s, str | os.PathLike)]
+    if reading.ids is None and [path[-5:].lower() for path in paths] == [".json"] * 2:
+        reading = replace(reading, ids=options.truth)
     return read_submission(submission, layout, reading)
 
 

@@ -15,7 +15,9 @@ from faceland_bench.metrics.box_matching import box_areas, intersections
 _STEP = 3
 _SMALL_FRAME = 320 * 256
 """Frames of up to this many pixels are searched at twice their size."""
-_MOST_PROPOSALS = 300
+_VOTING = 0.25
+"""A box has a say in a proposal if its probability is this share of the best one's."""
+_MOST_PROPOSALS = 1000
 
 
 class Proposal(NamedTuple):
@@ -55,14 +57,15 @@ def _search(finder: Network, level: Pixels, least: float) -> tuple[Floats, Float
 
 def propose(finder: Network, image: Pixels, least: float) -> list[Proposal]:
     """Those with a probability of at least `least`, best first. Each is a mean of like boxes."""
-    found = [_search(finder, level, least) for level in pyramid(image)]
+    found = [_search(finder, level, least * _VOTING) for level in pyramid(image)]
     scores, boxes = (np.concatenate(column) for column in zip(*found, strict=True))
     boxes = boxes * np.tile(image.shape[::-1], 2) - 0.5
     proposals: list[Proposal] = []
-    while len(scores) and len(proposals) < _MOST_PROPOSALS:
+    while scores.max(initial=-1) >= least and len(proposals) < _MOST_PROPOSALS:
         best, areas = scores.argmax(), box_areas(boxes)
         same = (share_inside(boxes[best], boxes) > 0.5) & (np.abs(np.log(areas / areas[best])) < 1)
-        mean = np.average(boxes[same], axis=0, weights=scores[same] ** 2)
+        votes = same & (scores >= scores[best] * _VOTING)
+        mean = np.average(boxes[votes], axis=0, weights=scores[votes] ** 2)
         proposals.append(Proposal(float(scores[best]), mean))
         scores, boxes = scores[~same], boxes[~same]
     return proposals

@@ -123,7 +123,7 @@ class FineTuning:
     def landmarker(self) -> Weights:
         rows, scheme = np.flatnonzero(self.is_face), self.training.scheme
         count = self.faces.points.shape[1]
-        mixing = np.eye(PLACES)
+        mixing = reading.with_wider_eyes(np.eye(PLACES))
         if count:
             mixing = np.r_[mixing, reading.in_scheme(mixing[:68], scheme)]
         own = np.array(list(threads.mapped(self._own_places, rows)))

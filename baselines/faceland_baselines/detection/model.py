@@ -1,5 +1,6 @@
 """The two stages together."""
 
+import math
 from collections.abc import Mapping
 from typing import Any
 
@@ -15,7 +16,9 @@ from faceland_bench.running import Face
 
 _SAME_FACE = 0.6
 """Two boxes are of one face if this share of the smaller lies in the larger."""
-_SURE = 0.9
+_DETAILED = 40
+"""The height in pixels from which a face shows its features."""
+_LEAST_SCORE, _SURE = 0.01, 0.9
 _SEARCHED = 96
 """The size at which a region is searched for its face."""
 
@@ -31,23 +34,19 @@ class Model:
         self.finder, self.landmarker = (Network(name, weights[name]) for name in NETWORKS)
 
     def detect(self, image: NDArray[Any], min_score: float) -> list[Face]:
-        """A face's score is the product of the two stages' probabilities."""
-        pixels, faces, taken = as_pixels(image), list[Face](), np.empty((0, 4))
-        candidates = []
-        for proposal in finding.propose(self.finder, pixels, max(min_score / 4, 0.02)):
-            if proposal.probability < min_score:
-                break
-            found = reading.read(self.landmarker, pixels, proposal.box)
-            if proposal.probability * found.probability >= min_score / 2:
-                found = reading.confirmed(self.landmarker, pixels, found)
-                candidates.append((proposal.probability * found.probability, found))
-        for score, found in sorted(candidates, key=lambda candidate: -candidate[0]):
-            if (
-                score >= min_score
-                and not (finding.share_inside(found.box, taken) > _SAME_FACE).any()
-            ):
-                taken = np.vstack([taken, found.box])
-                faces.append(_face(score, found, pixels.shape))
+        pixels, candidates = as_pixels(image), []
+        for proposal in finding.propose(self.finder, pixels, max(min_score, _LEAST_SCORE)):
+            first = reading.read(self.landmarker, pixels, proposal.box)
+            if _score(proposal, math.sqrt(first.probability)) >= min_score:  # if the second is sure
+                found = reading.confirmed(self.landmarker, pixels, first)
+                candidates.append(_face(_score(proposal, found.probability), found, pixels.shape))
+        faces, taken = [], np.empty((0, 4))
+        for face in sorted(candidates, key=lambda face: -face.score):
+            box = np.array(face.box)
+            is_new = not (finding.share_inside(box, taken) > _SAME_FACE).any()
+            if face.score >= min_score and is_new and (box[2:] > box[:2]).all():
+                faces.append(face)
+                taken = np.vstack([taken, box])
         return faces
 
     def locate(self, image: Pixels, region: Floats) -> reading.Reading:
@@ -62,6 +61,15 @@ class Model:
         large = [box for box in boxes if _fits(box, region, 0.2)][:3]
         readings = [reading.read(self.landmarker, image, box) for box in (*large, found.box)]
         return max(readings, key=lambda found: found.probability)
+
+
+def _score(proposal: finding.Proposal, probability: float) -> float:
+    """The product of the two stages' probabilities.
+
+    The landmarker sees little beyond the head, so its word counts less for a face without detail.
+    """
+    detail = min(1, (proposal.box[3] - proposal.box[1]) / _DETAILED)
+    return float(proposal.probability * probability**detail)
 
 
 def _fits(box: Floats, region: Floats, least_share: float = 0.75) -> bool:

@@ -1,6 +1,7 @@
 """The second stage: whether a box holds a face, and where its points are."""
 
-from dataclasses import dataclass, replace
+import math
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -15,7 +16,19 @@ SCHEME = schemes.named("68")
 MIRROR = [*(SCHEME.mirror or []), 68, 69]
 _CLOSER = 0.9
 """The second look is at this share of the first one's field."""
+_EYE_WIDENING = 1.15
 _SFTL54 = [*range(48), 48, 51, 54, 57, 62, 66]
+
+
+def with_wider_eyes(points: Floats) -> Floats:
+    """Each eye stretched from its inner corner, since the rendered eyes are only 26 mm wide.
+
+    Without this, their centres lie inside those that two sets of real labels give.
+    """
+    widened = points.copy()
+    for eye, inner_corner in ((slice(36, 42), 39), (slice(42, 48), 42)):
+        widened[eye] += (points[eye] - points[inner_corner]) * (_EYE_WIDENING - 1)
+    return widened
 
 
 def in_scheme(points: Floats, scheme: schemes.Scheme) -> Floats:
@@ -44,7 +57,7 @@ def read(landmarker: Network, image: Pixels, box: Floats, mirrored: bool = False
     places, (logit, yaw, pitch) = (output.astype(np.float64) for output in outputs)
     if mirrored:
         places, yaw = places[MIRROR], -yaw
-    points = geometry.transform(to_image, places[:, :2])
+    points = with_wider_eyes(geometry.transform(to_image, places[:, :2]))
     corners, error = np.sort(points[68:], axis=0).ravel(), np.exp(places[:68, 2]) * scale
     return Reading(float(probability(logit)), corners, points[:68], error, np.array([yaw, pitch]))
 
@@ -53,6 +66,10 @@ def confirmed(landmarker: Network, image: Pixels, first: Reading) -> Reading:
     """The mean of a reading and of a second one, mirrored and centred on the face."""
     centre = np.tile(first.box.reshape(2, 2).mean(axis=0), 2)
     second = read(landmarker, image, centre + (first.box - centre) * _CLOSER, mirrored=True)
-    return replace(
-        first, **{name: (value + vars(second)[name]) / 2 for name, value in vars(first).items()}
+    return Reading(
+        math.sqrt(first.probability * second.probability),
+        (first.box + second.box) / 2,
+        (first.points + second.points) / 2,
+        (first.error + second.error) / 2,
+        (first.angles + second.angles) / 2,
     )

@@ -33,7 +33,7 @@ class Rebuild(Recipe, frozen=True, kw_only=True):
 
 _SHARED = Rebuild(heads=0, optimiser="muon", schedule="cosine", final_rate=1e-5, decay=0.03)
 RECIPES = {
-    "finder": msgspec.structs.replace(_SHARED, heads=12_000, steps=20_000, batch=32, rate=5e-3),
+    "finder": msgspec.structs.replace(_SHARED, heads=12_000, steps=17_000, batch=32, rate=5e-3),
     "landmarker": msgspec.structs.replace(
         _SHARED, heads=30_000, steps=13_000, batch=48, rate=4e-3, trunk=PRETRAINED
     ),

@@ -89,3 +89,24 @@ def background(dice: Dice) -> Pixels:
         temperature, cover = thing(dice, size, level)
         window += (temperature - window) * cover
     return picture[margin:-margin, margin:-margin].copy()
+
+
+def add_lookalike(picture: Pixels, dice: Dice) -> None:
+    """Draw something warm and of a head's size, such as a lamp, a kettle or a reflection."""
+    draw, size = dice.uniform, len(picture)
+    centre, height = dice.arrays.uniform(0, size, 2), dice.log_uniform(6, size * 0.6)
+    drawn = np.zeros((size, size), np.float32)
+
+    def oval(canvas: Pixels, place: Pixels, length: float, value: float) -> None:
+        shape = (place.tolist(), (length * draw(0.55, 1), length), dice.gauss(0, 25))
+        cv2.ellipse(canvas, shape, value, -1)
+
+    oval(drawn, centre, height, 1.0)
+    for _ in range(dice.choice([0, 0, 1, 2, 5])):
+        oval(drawn, centre + dice.arrays.normal(0, height * 0.4, 2), height * draw(0.2, 1.1), 1.0)
+    lumps = dice.blotches(size, size / height * draw(1, 7)) * dice.log_uniform(0.02, 0.35)
+    for _ in range(dice.choice([0, 0, 0, 1, 2, 3])):  # cool spots, which may pass for eyes
+        place = centre + dice.arrays.uniform(-0.3, 0.3, 2) * height
+        oval(lumps, place, height * draw(0.1, 0.3), -draw(0.2, 0.8))
+    cover = blurred(drawn, max(0.4, height * draw(0.01, 0.1)))
+    picture += dice.log_uniform(0.15, 1.6) * (1 + blurred(lumps, 0.8)) * cover

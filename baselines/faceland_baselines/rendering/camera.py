@@ -71,3 +71,11 @@ def _gain_control(picture: Pixels, dice: Dice) -> Pixels:
         hottest = np.argpartition(picture, -count, axis=None)[-count:]
         levels.flat[hottest] = dice.randrange(256)
     return levels.astype(np.float32)
+
+
+def speckled(picture: Pixels, dice: Dice) -> Pixels:
+    """The wrong levels along edges that JPEG leaves in a picture that was saved in false colour."""
+    edges = np.abs(picture - blurred(picture, dice.uniform(1, 2.5)))
+    return picture + edges * dice.blotches(
+        len(picture), len(picture) / dice.uniform(1, 2.5)
+    ) * dice.uniform(0.3, 1.5)

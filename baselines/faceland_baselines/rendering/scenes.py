@@ -9,7 +9,7 @@ import numpy as np
 from faceland_baselines.rendering import backgrounds, heads
 from faceland_baselines.rendering.arrays import Pixels
 from faceland_baselines.rendering.bodies import Figure
-from faceland_baselines.rendering.camera import photograph
+from faceland_baselines.rendering.camera import photograph, speckled
 from faceland_baselines.rendering.dice import Dice
 from faceland_baselines.rendering.face_kit import HeadModel
 from faceland_baselines.rendering.heads import Head, HeadRenderer
@@ -116,14 +116,20 @@ class Studio:
         else:
             count = dice.choice([0, 1, 1, 2, 2, 3, 4, 6])
             heights = sorted(dice.log_uniform(8, 0.7 * size) for _ in range(count))
+        for _ in range(0 if cut_out else dice.choice([0, 0, 1, 1, 2, 3])):
+            backgrounds.add_lookalike(picture, dice)
+        is_saturated = not cut_out and dice.chance(0.15)
         faces: list[RenderedFace] = []
         for height in heights:
             margin = min(0.25 * height, 0.3 * size)
             centre = dice.arrays.uniform(margin, size - margin, 2)
             if any(_would_hide(face.box, centre, height) for face in faces):
                 continue
-            head = dice.choice(self.backs if dice.chance(0.1) else self.faces)
-            face = self.add_person(picture, head, centre, height, dice, body=dice.chance(0.93))
+            # Without detail, only a body tells a face from a lamp, and nothing from a head's back.
+            has_detail = height > 20 and not is_saturated
+            head = dice.choice(self.backs if has_detail and dice.chance(0.15) else self.faces)
+            has_body = not (has_detail and height > 35 and dice.chance(0.6 if cut_out else 0.05))
+            face = self.add_person(picture, head, centre, height, dice, has_body)
             if head.shows_face:
                 faces.append(face)
         if dice.chance(0.3):
@@ -132,7 +138,10 @@ class Studio:
                 self.add_hand(picture, centre, height, dice)
         smallest = min((face.box[3] - face.box[1] for face in faces), default=size)
         resolution = 1 if dice.chance(0.45) else dice.uniform(min(1, max(0.4, 8 / smallest)), 1)
-        return photograph(picture, resolution, dice, cut_out), faces
+        if is_saturated:
+            picture = np.minimum(picture, dice.uniform(0.65, 0.9))
+        picture = photograph(picture, resolution, dice, cut_out)
+        return speckled(picture, dice) if dice.chance(0.12) else picture, faces
 
     def crop(
         self, size: int, share: float, dice: Dice, with_face: bool = True

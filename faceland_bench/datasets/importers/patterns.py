@@ -195,8 +195,10 @@ def _attach(
             name for name in (CROWD, IGNORE) if _has_any(marks.attributes, name)
         )
         faces = faces.with_columns(column.extend_constant("", len(bare)) for column in own)
-    labels = f"{marks.values.shape[1]} points" if marks.values.size else "a box or are empty frames"
-    report.append(f"{len(rows):,} have {labels}.")
+    if marks.values.size or marks.boxes is None:
+        report.append(f"{len(rows):,} have {marks.values.shape[1]} points.")
+    else:
+        report.append(f"They hold {complete(marks.boxes).sum():,} boxes.")
     if marks.point_names:
         report.append(f"They are numbered in the order {some(marks.point_names.names, 200)}.")
 

@@ -10,6 +10,8 @@ from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.box_matching import Detections, Matcher, TrueBoxes, intersections
 from faceland_bench.metrics.precision import by_threshold, summarised
 from faceland_bench.tasks.detection.scoring import Detected
+from faceland_bench.tasks.landmarks.diagnosis import diagnose as diagnose_points
+from faceland_bench.tasks.landmarks.scoring import Predicted
 
 _SAMPLED_FRAMES = 200
 _SIZES_FOR_CORNERS = (
@@ -52,45 +54,51 @@ def _centres(boxes: Floats) -> Floats:
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
+def _commonest(values: Floats, tolerance: float) -> Floats:
+    """The median of the largest cluster of rows."""
+    agreeing = np.abs(values[:, None] - values).max(axis=2) <= tolerance
+    return np.asarray(np.median(values[agreeing[agreeing.sum(axis=1).argmax()]], axis=0))
+
+
 class _Sample:
     def __init__(self, fold: Detected) -> None:
         truth, ranked = fold.labels.truth, fold.ranked
-        shared = np.intersect1d(
-            truth.frames[~truth.ignored], np.flatnonzero(np.bincount(ranked.frames))
-        )
-        frames = shared[seeding.evenly(len(shared), _SAMPLED_FRAMES)]
+        frames = seeding.evenly(len(fold.labels.frames), _SAMPLED_FRAMES)
         self.truth: TrueBoxes = truth.take(np.flatnonzero(np.isin(truth.frames, frames)))
         self.ranked: Detections = ranked.take(np.flatnonzero(np.isin(ranked.frames, frames)))
         # Each frame's best detection, paired with every face of that frame.
-        best = np.unique(self.ranked.frames, return_index=True)[1]
-        faces = np.flatnonzero(~self.truth.ignored)
+        searched, best = np.unique(self.ranked.frames, return_index=True)
+        faces = np.flatnonzero(~self.truth.ignored & np.isin(self.truth.frames, searched))[:1000]
         self.true_boxes = self.truth.boxes[faces]
-        self.best_boxes = self.ranked.boxes[best[np.searchsorted(frames, self.truth.frames[faces])]]
+        self.best_boxes = self.ranked.boxes[
+            best[np.searchsorted(searched, self.truth.frames[faces])]
+        ]
 
     def figure(self, boxes: Floats, key: str = "ap50") -> float:
         outcome = Matcher(self.truth, replace(self.ranked, boxes=boxes)).outcome()
         return 100 * float(summarised(by_threshold(outcome.false_above))[key])
 
-    def scale(self) -> Floats | None:
-        """The factors in x and y that take the most best detections onto a face."""
-        with np.errstate(all="ignore"):
-            ratios = np.log(_centres(self.true_boxes) / _centres(self.best_boxes))
-        ratios = ratios[np.isfinite(ratios).all(axis=1)][:1000]
-        if len(ratios) == 0:
-            return None
-        agreeing = (np.abs(ratios[:, None] - ratios) < 0.05).all(axis=2)
-        return np.asarray(np.exp(np.median(ratios[agreeing[agreeing.sum(axis=1).argmax()]], 0)))
-
     def misreadings(self) -> Iterator[tuple[str, Floats]]:
-        boxes = self.ranked.boxes
+        boxes, true, found = self.ranked.boxes, _centres(self.true_boxes), _centres(self.best_boxes)
         for message, undo in _UNDOINGS.items():
             yield message, np.hstack(undo(boxes[:, :2], boxes[:, 2:]))
-        if (scale := self.scale()) is not None and np.abs(np.log(scale)).max() > 0.03:
-            message = (
-                "the boxes look like those of a resized frame. Multiply x by about "
-                f"{scale[0]:.2f} and y by about {scale[1]:.2f}"
+        with np.errstate(all="ignore"):
+            ratios = np.nan_to_num(np.log(true / found), posinf=0, neginf=0)
+        x, y = scale = np.exp(_commonest(ratios, 0.05))
+        if np.abs(np.log(scale)).max() > 0.03:
+            advice = f"Multiply x by about {x:.2f} and y by about {y:.2f}"
+            yield (
+                f"the boxes look like those of a resized frame. {advice}",
+                boxes * np.tile(scale, 2),
             )
-            yield message, boxes * np.tile(scale, 2)
+        for factor in np.exp([_commonest(column[:, None], 0.05)[0] for column in ratios.T]):
+            x, y = shift = _commonest(
+                true - found * factor, 0.2 * np.median(_sizes(self.true_boxes))
+            )
+            if np.abs(shift).max() > 0.3 * np.median(_sizes(self.true_boxes)):
+                advice = f"Multiply by about {factor:.2f}, then add {x:.0f} to x and {y:.0f} to y"
+                moved = boxes * factor + np.tile(shift, 2)
+                yield f"the boxes look like those of a padded or letterboxed frame. {advice}", moved
 
     def convention(self) -> Iterator[str]:
         """Boxes that are on the faces, but are drawn to another rule than the truth's."""
@@ -127,9 +135,20 @@ class _Sample:
             )
 
 
+def _of_points(fold: Detected) -> list[str]:
+    """The landmark task's diagnosis, on the faces that were found."""
+    if fold.points is None or fold.values.errors is None:
+        return []
+    scored = np.flatnonzero(np.isfinite(fold.values.errors))
+    rows = fold.labels.rows[fold.outcome.wanted][scored]
+    points = fold.points[fold.outcome.found_by[0][scored]][np.argsort(rows)]
+    faces = replace(fold.subset, rows=np.sort(rows), in_gallery=np.zeros(len(rows), bool))
+    return diagnose_points(Predicted(faces, points, points, faces.scheme)) if len(rows) else []
+
+
 def diagnose(fold: Detected) -> list[str]:
     obvious, sample = diagnose_without_labels(fold.ranked.boxes), _Sample(fold)
-    if len(sample.ranked) == 0 or obvious == [f"{_FRACTIONS}."]:
+    if len(sample.true_boxes) == 0 or obvious == [f"{_FRACTIONS}."]:
         return obvious
     before = sample.figure(sample.ranked.boxes)
     if before < 70:
@@ -138,4 +157,9 @@ def diagnose(fold: Detected) -> list[str]:
             return [
                 f"{message}. Then AP50 on a sample of the frames is {after:.0f}, not {before:.0f}."
             ]
-    return obvious or list(sample.convention())
+    if before < 1 and len(sample.true_boxes) >= 10 and not obvious:
+        return [
+            "hardly any box is on a face. Check the order of the columns: a YOLO line, for one, "
+            "ends with its confidence."
+        ]
+    return obvious or [*sample.convention(), *_of_points(fold)]

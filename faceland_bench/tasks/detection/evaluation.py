@@ -48,7 +48,12 @@ class DetectionEvaluation(FoldEvaluation):
         """The frame of each row. A name that fits none, or several, is an error."""
         frames, runs = frames_of(self.manifest).manifest, image_names(rows).rle().struct.unnest()
         names = runs["value"].unique(maintain_order=True)
-        found = self.joiner.rows_of(names, IdIndex(frames.table, frames.dataset), frames)
+        try:
+            found = self.joiner.rows_of(names, IdIndex(frames.table, frames.dataset), frames)
+        except BenchError as error:
+            raise BenchError(
+                f"{error} The truth must also list the frames without faces."
+            ) from error
         places = runs["value"].cast(pl.Enum(names)).to_physical().to_numpy()
         return np.repeat(found[places], runs["len"].to_numpy())
 
