@@ -126,7 +126,15 @@ def _frame_commands(count: int) -> dict[str, list]:
     }
     model = "runs/demo-landmarks/mean-shape/fold-1"
     return {
-        name: [*FBENCH, "predict", model, folder / kind, "-o", folder / f"{kind}.csv"]
+        name: [
+            *FBENCH,
+            "predict",
+            "--assume-faces",
+            model,
+            folder / kind,
+            "-o",
+            folder / f"{kind}.csv",
+        ]
         for name, kind in names.items()
     }
 

@@ -77,12 +77,14 @@ def test_depth_gain_and_palette_do_not_matter(form):
 
 @pytest.mark.parametrize("height", [10, 16, 40, 130, 400, 1200])
 def test_faces_of_any_size_are_found(height):
-    scale = height / (LARGEST[3] - LARGEST[1])
+    """A tiny face needs the whole body under it, which only the farthest person has."""
+    left, right, box = (330, 480, TRUTH.face_boxes[0]) if height < 50 else (0, 200, LARGEST)
+    scale = height / (box[3] - box[1])
     method = cv2.INTER_AREA if scale < 1 else cv2.INTER_CUBIC
-    person = cv2.resize(FRAME[:, :200], None, fx=scale, fy=scale, interpolation=method)
+    person = cv2.resize(FRAME[:, left:right], None, fx=scale, fy=scale, interpolation=method)
     room = [(0, max(0, 512 - person.shape[0])), (0, max(0, 640 - person.shape[1]))]
     (face,) = fb.detect(np.pad(person, room, constant_values=FRAME[5, 195]))
-    np.testing.assert_allclose(face.box, LARGEST * scale, atol=0.1 * height + 1)
+    np.testing.assert_allclose(face.box, (box - [left, 0, left, 0]) * scale, atol=0.1 * height + 1)
 
 
 def test_a_face_that_fills_the_frame_is_found():
@@ -256,3 +258,13 @@ def test_recordings_that_are_cut_short_or_unclear_are_not_passed_over(fbench):
         fbench(
             "detect", write(name, "30.1,30.2\n30,31"), "-o", "f.csv", fails="as TIFF, PNG or .npy"
         )
+
+
+def test_predict_keeps_the_demos_drawn_faces():
+    fb.run("mean-shape", "demo-landmarks", "runs", fold=1)
+    faces = fb.load("demo-landmarks").fold(1).val.faces
+    for boxes in (None, faces.boxes[:30]):
+        found = fb.predict(
+            "runs/demo-landmarks/mean-shape/fold-1", list(map(faces.image, range(30))), boxes=boxes
+        )
+        assert np.isfinite(found.values).all()

@@ -16,7 +16,7 @@ _trusted = click.option(
 @click.argument("source", metavar="INPUT")
 @options.output(options.FILE, "The .csv file, with a row for each face.")
 @click.option(
-    "--min-score", type=click.FloatRange(0, 1), help="Leave out faces below it.  [default: 0.5]"
+    "--min-score", type=click.FloatRange(0, 1), help="Leave out faces below it.  [default: 0.7]"
 )
 @click.option(
     "--overlay", type=options.PATH, help="Draw the faces: a folder, or one .png or .mp4 file."

@@ -49,7 +49,7 @@ class _Annotation(_Face, gc=False):
 
 class _Category(msgspec.Struct):
     id: int | str | None = None
-    name: str = ""
+    name: str | None = None
     keypoints: list[str | int] | None = None
 
 
@@ -72,7 +72,7 @@ def _column(faces: Sequence[_Face], name: str) -> list[Any]:
 def _of_faces(listed: list[Listed], categories: list[_Category]) -> list[Listed]:
     """Where boxes are of several categories, those of the one that is named `face`."""
     used = set(_column(listed, "category_id"))
-    named = [c.id for c in categories if c.name.strip().lower() in ("face", "faces")]
+    named = [c.id for c in categories if (c.name or "").strip().lower() in ("face", "faces")]
     if len(used | {c.id for c in categories}) == 1 or any(_column(listed, "keypoints")):
         return listed
     if len(named) == 1 and (len(used) > 1 or used <= {c.id for c in categories}):

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError, located
+from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.formats import array_files, containers, csv_files, folders, json_files
 from faceland_bench.formats.detection_lists import as_detections, read_lists
 from faceland_bench.formats.options import ReadOptions
@@ -111,6 +111,7 @@ def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
         raise BenchError("there is no such file.")
     with containers.unpacked(path) as inner:
         if layout.may_be_empty and _is_empty(inner):
+            warn(f"{path} is empty, so it counts as finding no face.")
             found = Submission({None: no_faces()})
         elif inner.is_dir():
             names = folders.best_format(files.walk(inner))

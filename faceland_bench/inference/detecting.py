@@ -27,7 +27,7 @@ from faceland_bench.inference.tracking import Tracker
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 
-MIN_SCORE = 0.5
+MIN_SCORE = 0.7
 _ORIGIN = "predictions"
 
 

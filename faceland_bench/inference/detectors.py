@@ -49,8 +49,17 @@ def load(model: files.PathLike | None, trusted: str | None = None) -> Loaded:
     return _from_folder(card.parent, card.read_bytes() if card.is_file() else b"", trusted)
 
 
-def faceless(faces: Faces) -> Mask:
-    """The boxes or whole crops in which the bundled model is sure that there is no face."""
+def _have_a_bright_middle(faces: Faces) -> Mask:
+    crops = faces.crops(8)[0]
+    middle, corners = crops[:, 3:5, 3:5].min(axis=(1, 2)), crops[:, ::7, ::7].max(axis=(1, 2))
+    return np.asarray(middle > corners + 0.7)
+
+
+def faceless(faces: Faces, may_be_synthetic: bool = False) -> Mask:
+    """The boxes or whole crops in which the bundled model is sure that there is no face.
+
+    It takes the demo's drawn ovals for lamps, so for a model of those any bright oval passes.
+    """
     detector, probabilities = _bundled().detector, np.empty(len(faces))
 
     def judge(indices: Ints) -> None:
@@ -60,4 +69,7 @@ def faceless(faces: Faces) -> Mask:
             probabilities[index] = detector.face_probability(image, region)
 
     list(threads.mapped(judge, faces.by_image()))
-    return probabilities < _SURELY_NO_FACE
+    is_empty = probabilities < _SURELY_NO_FACE
+    if may_be_synthetic and is_empty.any():
+        is_empty[is_empty] = ~_have_a_bright_middle(faces.take(np.flatnonzero(is_empty)))
+    return is_empty

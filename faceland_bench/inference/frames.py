@@ -1,5 +1,6 @@
 """The frames of a command's input, one after another, with what was found in each."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -9,6 +10,7 @@ from numpy.typing import NDArray
 from faceland_bench.datasets.new_images import NewImages
 from faceland_bench.entrants.detector import Face
 from faceland_bench.errors import located
+from faceland_bench.formats.point_files import stem
 from faceland_bench.imaging import decoding, recordings
 from faceland_bench.imaging.image_file import ImageFile
 
@@ -44,13 +46,19 @@ class Frame:
 
 
 def frames_in(given: NewImages, sequence: str | None) -> Iterator[Frame]:
-    """Each image once. With the name of a `sequence`, still images are its frames."""
-    manifest, stills = given.manifest, 0
+    """Each image once, and each recording whole and in order.
+
+    With the name of a `sequence`, the still images are its frames.
+    """
+    manifest, by_file = given.manifest, defaultdict(list)
     rows = given.rows[manifest.image_numbers[given.rows] == given.rows]
     for row, file in zip(rows.tolist(), manifest.paths(rows), strict=True):
-        name = manifest.images[row]
-        if file.frame is not None:
-            yield Frame(name, file, row, name.rpartition("/")[0] or name, file.frame)
-        else:
-            yield Frame(name, file, row, sequence, None if sequence is None else stills)
-            stills += 1
+        by_file[sequence if sequence and file.frame is None else file.path].append(row)
+    for own in by_file.values():
+        own.sort(key=lambda row: manifest.image_files[row].frame or 0)
+        for place, row in enumerate(own):
+            name, file = manifest.images[row], manifest.image_files[row]
+            if file.frame is not None:
+                yield Frame(name, file, row, stem(manifest.column("path")[row]), file.frame)
+            else:
+                yield Frame(name, file, row, sequence, place if sequence else None)

@@ -109,7 +109,7 @@ def predict(
 
     values = io.predict_new(run_model, given, card)
     if not assume_faces:
-        values = io.without_faceless(values, given, faceless)
+        values = io.without_faceless(values, given, lambda faces: faceless(faces, card.synthetic))
     rows = numbered_faces(given.ids, values)
     rows = _with_marks(
         replace(rows, boxes=given.detected, attributes=given.attributes), given, card

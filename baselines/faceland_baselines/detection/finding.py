@@ -1,5 +1,6 @@
 """The first stage: boxes that may hold a face, at every size."""
 
+import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -31,35 +32,35 @@ def share_inside(box: Floats, others: Floats) -> Floats:
     return intersections(box, others) / np.maximum(smaller, 1e-9)
 
 
-def pyramid(image: Pixels) -> Iterator[Pixels]:
-    """The image at sizes that between them show every face at a size that the finder knows."""
-    scale = 2.0 if image.size <= _SMALL_FRAME else 1.0
-    while True:
-        size = [max(1, round(side * scale)) for side in image.shape[::-1]]
-        method = cv2.INTER_LINEAR if scale > 1 else cv2.INTER_AREA
-        yield image if scale == 1 else np.asarray(cv2.resize(image, size, interpolation=method))
-        if min(size) < inputs.LARGEST_FACE * 0.8:
-            return
+def pyramid(image: Pixels) -> Iterator[tuple[Pixels, float]]:
+    """Copies, with their scales, that between them show every face at a size the finder knows."""
+    level, scale = image, 1.0
+    if image.size <= _SMALL_FRAME:
+        level, scale = np.asarray(cv2.resize(image, None, fx=2, fy=2)), 2.0
+    yield level, scale
+    while min(level.shape) >= inputs.LARGEST_FACE * 0.8:
+        height, width = (side // _STEP for side in level.shape)
+        whole_blocks = level[: height * _STEP, : width * _STEP]
+        level = np.asarray(cv2.resize(whole_blocks, (width, height), interpolation=cv2.INTER_AREA))
         scale /= _STEP
+        yield level, scale
 
 
-def _search(finder: Network, level: Pixels, least: float) -> tuple[Floats, Floats]:
-    """The probability and the box of each likely place, with boxes as shares of the picture."""
+def _search(finder: Network, level: Pixels, scale: float, least: float) -> tuple[Floats, Floats]:
+    """The probability and the box of each likely place, in the pixels of the image itself."""
     height, width = (side + -side % inputs.MULTIPLE for side in level.shape)
     (output,) = finder(inputs.padded(inputs.local_contrast(level), height, width)[None])
-    scores = probability(output[0].astype(float))
-    rows, columns = np.nonzero(scores >= least)
+    rows, columns = np.nonzero(output[0] >= math.log(least / (1 - least)))
+    scores = probability(output[0, rows, columns].astype(float))
     centres = (np.c_[columns, rows] + 0.5 + output[1:3, rows, columns].T) * inputs.STRIDE
     halves = np.exp(output[3:5, rows, columns].T.clip(-2, 4)) * inputs.STRIDE / 2
-    boxes = np.c_[centres - halves, centres + halves] + 0.5
-    return scores[rows, columns], boxes / np.tile(level.shape[::-1], 2)
+    return scores, (np.hstack([centres - halves, centres + halves]) + 0.5) / scale - 0.5
 
 
 def propose(finder: Network, image: Pixels, least: float) -> list[Proposal]:
     """Those with a probability of at least `least`, best first. Each is a mean of like boxes."""
-    found = [_search(finder, level, least * _VOTING) for level in pyramid(image)]
+    found = [_search(finder, *level, least * _VOTING) for level in pyramid(image)]
     scores, boxes = (np.concatenate(column) for column in zip(*found, strict=True))
-    boxes = boxes * np.tile(image.shape[::-1], 2) - 0.5
     proposals: list[Proposal] = []
     while scores.max(initial=-1) >= least and len(proposals) < _MOST_PROPOSALS:
         best, areas = scores.argmax(), box_areas(boxes)

@@ -42,6 +42,8 @@ def local_contrast(image: Pixels) -> Pixels:
 
 
 def padded(picture: Pixels, height: int, width: int) -> Pixels:
+    if picture.shape == (height, width):
+        return picture
     return np.pad(picture, [(0, height - picture.shape[0]), (0, width - picture.shape[1])])
 
 

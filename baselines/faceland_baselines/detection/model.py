@@ -18,7 +18,7 @@ _SAME_FACE = 0.6
 """Two boxes are of one face if this share of the smaller lies in the larger."""
 _DETAILED = 40
 """The height in pixels from which a face shows its features."""
-_LEAST_SCORE, _SURE = 0.01, 0.9
+_LEAST_SCORE, _LEAST_CONTRAST, _SURE = 0.01, 0.04, 0.9
 _SEARCHED = 96
 """The size at which a region is searched for its face."""
 
@@ -35,7 +35,11 @@ class Model:
 
     def detect(self, image: NDArray[Any], min_score: float) -> list[Face]:
         pixels, candidates = as_pixels(image), []
+        sample = np.sort(pixels[::8, ::8], axis=None)
+        usual_range = float(sample[-1 - len(sample) // 20] - sample[len(sample) // 20])
         for proposal in finding.propose(self.finder, pixels, max(min_score, _LEAST_SCORE)):
+            if not _stands_out(proposal.box, pixels, usual_range):
+                continue
             first = reading.read(self.landmarker, pixels, proposal.box)
             if _score(proposal, math.sqrt(first.probability)) >= min_score:  # if the second is sure
                 found = reading.confirmed(self.landmarker, pixels, first)
@@ -61,6 +65,14 @@ class Model:
         large = [box for box in boxes if _fits(box, region, 0.2)][:3]
         readings = [reading.read(self.landmarker, image, box) for box in (*large, found.box)]
         return max(readings, key=lambda found: found.probability)
+
+
+def _stands_out(box: Floats, image: Pixels, usual_range: float) -> bool:
+    """The networks see only local contrast, so an enlarged frame's noise can look like faces."""
+    margin = (box[2:] - box[:2]) * 0.3
+    left, top, right, bottom = np.r_[box[:2] - margin, box[2:] + margin + 1].clip(0).astype(int)
+    around = image[top:bottom, left:right]
+    return around.size > 0 and bool(around.std() > _LEAST_CONTRAST * usual_range)
 
 
 def _score(proposal: finding.Proposal, probability: float) -> float:

@@ -56,7 +56,7 @@ class Finder(nn.Module):
         fine = self.fine(pictures)
         middle = self.middle(fine)
         middle = self.merge_middle(middle + _doubled(self.coarse(middle)))
-        return self.output(self.merge_fine(fine + _doubled(middle))).float()
+        return self.output(self.merge_fine(fine + _doubled(middle)))
 
 
 class Landmarker(nn.Module):

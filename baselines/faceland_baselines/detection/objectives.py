@@ -45,7 +45,7 @@ class FinderObjective(Objective):
         self.network = network
 
     def forward(self, pictures: Tensor, targets: Tensor) -> dict[str, Tensor]:
-        output, is_face, weights = self.network(pictures), targets[:, 0], targets[:, 5]
+        output, is_face, weights = self.network(pictures).float(), targets[:, 0], targets[:, 5]
         faces = len(pictures) * 2
         found = F.binary_cross_entropy_with_logits(output[:, 0], is_face, weights, reduction="sum")
         gaps = (output[:, 1:] - targets[:, 1:5]).abs()
