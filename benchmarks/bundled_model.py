@@ -102,7 +102,9 @@ def rendered() -> None:
 def puj() -> None:
     manifest, pairs = read_manifest(os.environ["FBENCH_PUJ"]), []
     for row in np.flatnonzero(manifest.labelled_counts):
-        face, truth = fb.detect(read_image(manifest.image_files[row]))[0], manifest.points[row]
+        if not (found := fb.detect(read_image(manifest.image_files[row]))):
+            continue
+        face, truth = found[0], manifest.points[row]
         five, size = (
             SCHEME.to_five(np.c_[face.points, face.error]),
             np.hypot(*(truth[0] - truth[1])),
