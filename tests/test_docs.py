@@ -43,7 +43,7 @@ def test_links(page):
         assert target.exists(), name
         if anchor:
             titles = re.findall(r"(?m)^#+ (.*)", target.read_text())
-            assert anchor in [title.lower().replace(" ", "-") for title in titles]
+            assert anchor in [title.strip("`").lower().replace(" ", "-") for title in titles]
 
 
 def test_the_example_entrant_is_the_documented_one():

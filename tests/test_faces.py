@@ -124,8 +124,8 @@ def test_loaded_items_are_the_entrants_crops(lab):
 def test_predict_takes_arrays(lab):
     fb.run("mean-shape", LAB, "runs", fold=1)
     model, path = "runs/lab/mean-shape/fold-1", "lab/s01/thermal_0.png"
-    from_memory = fb.predict(model, {"a": decoding.read_image(path)})
-    assert np.array_equal(from_memory.values, fb.predict(model, path).values)
+    from_memory = fb.predict(model, {"a": decoding.read_image(path)}, assume_faces=True)
+    assert np.array_equal(from_memory.values, fb.predict(model, path, assume_faces=True).values)
 
 
 def test_a_large_cache_goes_to_disk_and_gives_the_same_batches(lab, monkeypatch):

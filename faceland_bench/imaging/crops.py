@@ -23,11 +23,13 @@ def warp(image: NDArray[Any], to_image: Floats, size: int) -> Pixels:
     low = np.clip(np.floor(corners.min(axis=0)) - 1, 0, extent - 1).astype(int)
     high = np.clip(np.ceil(corners.max(axis=0)) + 2, low + 1, extent).astype(int)
     part: NDArray[Any] = image[low[1] : high[1], low[0] : high[0]].astype(np.float32)
-    to_part = to_image - np.c_[np.zeros((2, 2)), low]
+    to_part = to_image.astype(np.float64)
+    to_part[:, 2] -= low
     if (step := np.linalg.norm(to_image[:, :2], axis=0).min()) > 1.5:
         small = np.maximum(np.round((high - low) / step), 1).astype(int)
         part = cv2.resize(part, tuple(small), interpolation=cv2.INTER_AREA)
-        to_part = (to_part + np.c_[np.zeros((2, 2)), [0.5, 0.5]]) * (small / (high - low))[:, None]
+        to_part[:, 2] += 0.5
+        to_part *= (small / (high - low))[:, None]
         to_part[:, 2] -= 0.5
     return resampled(part, to_part, size)
 

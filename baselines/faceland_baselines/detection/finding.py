@@ -52,7 +52,9 @@ def _search(finder: Network, level: Pixels, scale: float, least: float) -> tuple
     (output,) = finder(inputs.padded(inputs.local_contrast(level), height, width)[None])
     rows, columns = np.nonzero(output[0] >= math.log(least / (1 - least)))
     scores = probability(output[0, rows, columns].astype(float))
-    centres = (np.c_[columns, rows] + 0.5 + output[1:3, rows, columns].T) * inputs.STRIDE
+    centres = (
+        np.stack([columns, rows], axis=1) + 0.5 + output[1:3, rows, columns].T
+    ) * inputs.STRIDE
     halves = np.exp(output[3:5, rows, columns].T.clip(-2, 4)) * inputs.STRIDE / 2
     return scores, (np.hstack([centres - halves, centres + halves]) + 0.5) / scale - 0.5
 

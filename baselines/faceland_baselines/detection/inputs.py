@@ -35,9 +35,10 @@ def local_contrast(image: Pixels) -> Pixels:
         return cv2.GaussianBlur(coarse, (0, 0), 1.5, borderType=cv2.BORDER_REFLECT)
 
     centred = image - image[0, 0]  # which keeps a flat picture exactly flat
-    centred -= cv2.resize(local_mean(centred), (width, height))
-    spread = local_mean(np.abs(centred))
-    centred *= cv2.resize(1 / (spread + 0.3 * spread.mean() + 1e-20), (width, height))
+    scratch = cv2.resize(local_mean(centred), (width, height))
+    centred -= scratch
+    spread = local_mean(np.abs(centred, out=scratch))
+    centred *= cv2.resize(1 / (spread + 0.3 * spread.mean() + 1e-20), (width, height), scratch)
     return centred.clip(-8, 8, out=centred)
 
 
@@ -50,7 +51,7 @@ def padded(picture: Pixels, height: int, width: int) -> Pixels:
 def crop_map(box: Floats) -> Floats:
     """The map of the landmarker's crop around a face's box."""
     centre, half = (box[:2] + box[2:]) / 2, max(box[2:] - box[:2]) / FACE_SHARE / 2
-    return box_maps(np.r_[centre - half, centre + half], CROP)
+    return box_maps(np.concatenate([centre - half, centre + half]), CROP)
 
 
 def two_exposures(crop: Pixels) -> Pixels:
