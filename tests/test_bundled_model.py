@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+import warnings
 from pathlib import Path
 
 import cv2
@@ -234,6 +235,19 @@ def test_fine_tuning_learns_the_labels_convention(task, key, fbench):
         everyone = write("lab/all.toml", 'task = "detection"\n[test]\nmanifest = "manifest.csv"')
         with pytest.warns(fb.BenchWarning, match="was trained on 2 of the subjects"):
             fb.score("f.csv", everyone)
+        table, truth = (
+            pl.read_csv("f.csv"),
+            write(
+                "boxes.csv",
+                "image,left,top,right,bottom\n" + "".join(f"{n},0,0,9,9\n" for n in range(4)),
+            ),
+        )
+        leaks = 0
+        for person in range(4):  # one row is enough, and no image is needed
+            table.filter(image=person).tail(1).write_csv("one.csv")
+            with warnings.catch_warnings(action="ignore"):
+                leaks += fb.score("one.csv", truth=truth).unranked is not None
+        assert leaks == 2
 
 
 @pytest.mark.parametrize("kind", ["u1", "u2", "f4"])

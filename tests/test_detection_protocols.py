@@ -64,7 +64,7 @@ def test_exported_test_lists_do_not_tell_how_many_faces_a_frame_has(protocol):
     assert "#" not in (lists / "template.json").read_text()
     assert train["face_left"].is_null().to_list() == [True, False, False, False]
     checked = fb.check(lists / "template.json", protocol)
-    assert (checked.images, checked.missing) == (12, 12)
+    assert (checked.images, checked.missing) == (12, 0)
     assert fb.score(lists / "template.json", protocol)["ap"] == 0
 
 
@@ -198,3 +198,15 @@ def test_real_detections_give_what_pycocotools_gives(real, peer):
     }
     result = fb.score(path, truth=write("truth.json", json.dumps(truth)))
     assert figures(result) == pytest.approx(by_pycocotools(truth, as_coco(found)), abs=1e-9)
+
+
+def test_detections_for_other_folds_are_refused(protocol):
+    lists = fb.export(protocol, "lists")
+    parts = json.loads((lists / "template.json").read_text())["folds"]
+    everything = {name: [] for part in parts.values() for name in part}
+    assert fb.score(everything, protocol)["ap"] == 0
+    rows = [f"1,{'test' if person else 'train'},p{person}" for person in range(4)]
+    splits = write("splits.csv", "\n".join(["fold,role,subject", *rows]))
+    for found in ({"folds": {"1": {"p0_1": [], "p1_1": [], "p2_1": []}}}, {"p0_1": [], "p1_1": []}):
+        with pytest.raises(fb.BenchError, match="made for other folds"):
+            fb.score(found, protocol, splits=splits)

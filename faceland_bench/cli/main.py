@@ -3,6 +3,7 @@
 import io
 import sys
 import warnings
+from functools import partial
 from typing import Any
 
 import click
@@ -12,8 +13,10 @@ from faceland_bench.cli import data, reporting, running, scoring, studies
 from faceland_bench.errors import BenchError, BenchWarning
 
 
-def _show_warning(message: Warning | str, *_: Any, **__: Any) -> None:
-    click.echo(f"Warning: {message}", err=True)
+def _show_once(shown: set[str], message: Warning | str, *_: Any, **__: Any) -> None:
+    if str(message) not in shown:
+        shown.add(str(message))
+        click.echo(f"Warning: {message}", err=True)
 
 
 def _write_any_text() -> None:
@@ -31,7 +34,7 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
             warnings.simplefilter("default", BenchWarning)
-            warnings.showwarning = _show_warning
+            warnings.showwarning = partial(_show_once, set())
             try:
                 return super().invoke(ctx)
             except BenchError as error:

@@ -47,6 +47,10 @@ def _manifest_of_files(path: Path) -> Manifest:
         names = [name for name in recordings_in(files.walk(path)) if not name.endswith(OVERLAYS)]
     with located(path):
         table = pl.DataFrame({"id": [stem(name) for name in names], "path": names}, _TEXTS)
+        if len(twins := table.filter(pl.col("id").is_duplicated())):
+            raise BenchError(
+                f"{some(twins['path'])} would have one id. Rename or move one of them."
+            )
         return Manifest.of(with_frames(table, folder), folder=folder)
 
 

@@ -122,11 +122,17 @@ def read_points(path: Path, options: ReadOptions) -> Submission:
     return Submission(parts, about)
 
 
-def with_declarations(table: pl.DataFrame, about: Declared) -> pl.DataFrame:
-    """Add what a JSON submission declares, as columns. The marks are dealt out over the rows."""
-    count, sources = len(table), about.training_data
+def with_declarations(table: pl.DataFrame, about: Declared, id_marks: list[str]) -> pl.DataFrame:
+    """Add what a JSON submission declares, as columns.
+
+    The mark of a row's own id stays in that row, so that it outlasts a filtering of the rows. The
+    other marks are dealt out over the rows.
+    """
+    count, sources, seen = len(table), about.training_data, set(about.seen)
+    others = sorted(seen.difference(id_marks))
     marks = [
-        " ".join(about.seen[row % len(about.seen) :: count]) for row in range(count) if about.seen
+        " ".join([own, *others[row::count]] if own in seen else others[row::count])
+        for row, own in enumerate(id_marks if seen else [])
     ]
     return table.with_columns(
         scheme=pl.lit(about.scheme),

@@ -1,5 +1,6 @@
 """Writing `faces.csv` a part at a time, so that a long video takes no more memory than a short."""
 
+import re
 from collections.abc import Sequence
 from typing import Any, BinaryIO
 
@@ -7,6 +8,7 @@ import msgspec
 import numpy as np
 import polars as pl
 
+from faceland_bench.datasets.manifest import FACE_NUMBER
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.csv_files import with_declarations
 from faceland_bench.formats.face_tables import FACE_COLUMNS
@@ -37,7 +39,8 @@ class FaceTableWriter:
 
     def add(self, frame: Frame) -> None:
         for place, face in enumerate(frame.faces):
-            name = f"{frame.name}#{place + 1}" if len(frame.faces) > 1 else frame.name
+            is_numbered = len(frame.faces) > 1 or re.search(FACE_NUMBER, frame.name)
+            name = f"{frame.name}#{place + 1}" if is_numbered else frame.name
             track = frame.tracks[place] if frame.tracks else None
             parts: list[Any] = [[round(face.score, 5)], np.round(face.box, 2)]
             if self._points:
@@ -60,7 +63,8 @@ class FaceTableWriter:
         numbers = np.reshape(self._numbers, (len(self._labels), len(self._names)))
         table = pl.DataFrame(self._labels, _LABELS, orient="row")
         table = table.hstack(pl.DataFrame(numbers, self._names, orient="row").fill_nan(None))
-        table = with_declarations(table, msgspec.structs.replace(self._about, seen=self._marks))
+        about = msgspec.structs.replace(self._about, seen=self._marks)
+        table = with_declarations(table, about, leaks.id_marks(table["id"]))
         if not self._about.seen:
             table = table.drop("trained_on_fold", "seen")
         table.write_csv(self._file, include_header=not self._has_header)

@@ -97,8 +97,8 @@ def planned(target: Path, frames: Iterable[Frame]) -> list[Path]:
         return [target / name for name in names]
     if len(names) > 1:
         raise BenchError(
-            f"{target}: the input gives {len(names):,} overlays, so name a folder. If its images "
-            "are the frames of one recording, pass --sequence."
+            f"{target}: the input gives {len(names):,} overlays, so name a folder. One file can "
+            "hold only one recording, or with --sequence a folder of still images."
         )
     fitting = _PICTURES if names[0].endswith(drawing.OVERLAY) else tuple(_CODECS)
     if kind not in fitting:

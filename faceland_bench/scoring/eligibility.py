@@ -3,8 +3,11 @@
 import re
 
 import numpy as np
+import polars as pl
 
+from faceland_bench.datasets.manifest import FACE_NUMBER
 from faceland_bench.formats.submission import Submission
+from faceland_bench.metrics.arrays import Ints
 from faceland_bench.protocol import leaks
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Protocol
@@ -61,6 +64,13 @@ def may_have_seen_test_subjects(benchmark: Benchmark, sources: list[str] | None)
     return bool(re.search(rf"\b({words})\b", " ".join(sources).replace("_", " "), re.IGNORECASE))
 
 
+def _rows_named(joiner: Joiner, ids: pl.Series) -> Ints:
+    """A detector may number an image's faces otherwise than the truth does."""
+    rows = joiner.index.rows(ids)
+    images = ids.filter(rows < 0).str.replace(FACE_NUMBER, "")
+    return np.concatenate([rows, joiner.index.rows(images), joiner.index.rows(images + "#1")])
+
+
 def count_seen_subjects(joiner: Joiner, subsets: dict[int, Subset]) -> int:
     """How many test subjects the submission's own marks show its model to be trained on."""
     manifest, leaked = joiner.manifest, []
@@ -69,7 +79,9 @@ def count_seen_subjects(joiner: Joiner, subsets: dict[int, Subset]) -> int:
         if rows.seen:
             seen = set(rows.seen)
             marked = np.array([mark in seen for mark in leaks.id_marks(rows.ids)])
-            by_id = joiner.index.rows(rows.ids.filter(marked)) if marked.any() else subset.rows[:0]
+            by_id = (
+                _rows_named(joiner, rows.ids.filter(marked)) if marked.any() else subset.rows[:0]
+            )
             by_id = by_id[by_id >= 0]
             known = leaks.recognised(manifest, seen) | leaks.of_subjects(manifest, by_id)
             leaked.append(subset.rows[known[subset.rows]])

@@ -196,7 +196,7 @@ def _attach(
         )
         faces = faces.with_columns(column.extend_constant("", len(bare)) for column in own)
     if marks.values.size or marks.boxes is None:
-        report.append(f"{len(rows):,} have {marks.values.shape[1]} points.")
+        report.append(f"{complete(marks.values).sum():,} have {marks.values.shape[1]} points.")
     else:
         report.append(f"They hold {complete(marks.boxes).sum():,} boxes.")
     if marks.point_names:

@@ -10,7 +10,7 @@ import polars as pl
 from faceland_bench import schemes
 from faceland_bench.datasets.ids import IdIndex
 from faceland_bench.datasets.manifest import FACE_NUMBER
-from faceland_bench.errors import BenchError, located, some
+from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.point_names import matching_order
 from faceland_bench.formats.submission import Predictions
 from faceland_bench.metrics import precision
@@ -73,6 +73,28 @@ class DetectionEvaluation(FoldEvaluation):
         given = any(rows.has_points for rows in self.submission.parts.values())
         return given and self.manifest.points is not None
 
+    def _refuse_other_folds(self, fold: int, frames: Ints, units: Ints) -> None:
+        """A detector need not name every frame, so only whole absent subjects give this away.
+
+        `frames` are the submission's, numbered within the fold, and `units` the fold's subjects.
+        """
+        inside = frames[frames != NONE]
+        if len(inside) == len(frames):
+            return
+        sizes, absent = np.bincount(units), np.setdiff1d(units, units[inside])
+        is_own_part = fold in self.submission.parts
+        if (
+            len(inside) == 0
+            or (len(absent) and is_own_part)
+            or sizes[absent].sum() > len(units) / 3
+        ):
+            raise BenchError(
+                f"has {len(frames) - len(inside):,} rows for frames outside fold {fold}, and none "
+                f"for {sizes[absent].sum():,} of the fold's own {len(units):,} frames. Was it made "
+                "for other folds? Look at --fold, --splits and --validation. If the detector found "
+                "nothing in those frames, keep only the rows of this fold's frames."
+            )
+
     def _joined(self, fold: int, subset: Subset, units: Ints) -> Detected:
         labels = self._labels[subset]
         if labels.truth.ignored.all():
@@ -81,11 +103,7 @@ class DetectionEvaluation(FoldEvaluation):
             rows = self.joiner.part(fold)
             assert rows.boxes is not None and rows.scores is not None
             frames = labels.numbers[self._frames_named(rows)]
-            if len(frames) and (frames == NONE).all():
-                raise BenchError(
-                    f"names none of the frames of fold {fold} (such as "
-                    f"{some(frames_in(subset).ids)}), but only others of the dataset."
-                )
+            self._refuse_other_folds(fold, frames, units)
             kept = np.flatnonzero((frames != NONE) & np.isfinite(rows.boxes[:, 0]))
             points = self._points(rows, subset.scheme)[kept] if self._scores_points else None
         found = Detections(frames, rows.boxes, rows.scores)
@@ -154,15 +172,14 @@ class DetectionEvaluation(FoldEvaluation):
             )
 
     def check(self) -> Checked:
-        """Frames count as images, and one without any detection as missing."""
+        """Frames count as images. None is missing, since a detector need not name them all."""
         checked = Checked(self.protocol_name, list(self.subsets), notes=self.shortfalls)
         for fold, subset in self.subsets.items():
             with located(self.submission.source):
                 rows = self.joiner.part(fold)
                 assert rows.boxes is not None
-                answered = self._frames_named(rows)[np.isfinite(rows.boxes[:, 0])]
-            checked.images += len(frames := frames_in(subset).rows)
-            checked.missing += len(np.setdiff1d(frames, answered))
+                self._frames_named(rows)
+            checked.images += len(frames_in(subset))
             checked.diagnosis = checked.diagnosis or diagnosis.diagnose_without_labels(rows.boxes)
         if self.manifest.face_boxes is not None:
             checked.diagnosis = self.result().diagnosis

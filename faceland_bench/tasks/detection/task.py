@@ -82,10 +82,7 @@ class Detection(Task):
         return DetectionEvaluation(entry, benchmark, replace(options, scheme=own))
 
     def count_rows(self, rows: Predictions) -> tuple[int, int]:
-        assert rows.boxes is not None
-        names = image_names(rows)
-        with_faces = names.filter(np.isfinite(rows.boxes[:, 0])).n_unique()
-        return names.n_unique(), names.n_unique() - with_faces
+        return image_names(rows).n_unique(), 0
 
     def diagnose_form(self, rows: Predictions, protocol: Protocol, scheme: str | None) -> list[str]:
         assert rows.boxes is not None

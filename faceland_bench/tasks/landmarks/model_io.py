@@ -24,6 +24,7 @@ from faceland_bench.formats.tables import write_csv
 from faceland_bench.imaging import drawing, geometry
 from faceland_bench.imaging.faces import Faces
 from faceland_bench.metrics.arrays import Floats, Mask, complete
+from faceland_bench.protocol import leaks
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.tasks.model_io import ModelIO, Predict
 
@@ -157,7 +158,7 @@ class LandmarkIO(ModelIO):
         table = table.with_columns(
             pl.Series(f"error{i}", e, nan_to_null=True) for i, e in enumerate(errors)
         )
-        table = with_declarations(table, submission.declared)
+        table = with_declarations(table, submission.declared, leaks.id_marks(rows.ids))
         if rows.attributes is not None:
             table = table.hstack([own for own in rows.attributes if own.name not in table.columns])
         write_csv(path, table)
