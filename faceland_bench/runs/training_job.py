@@ -89,7 +89,7 @@ class TrainingJob:
             if not os.path.isfile(name) or files.sha256(name) != digest:
                 return f"another version of {name}"
         if card.fingerprint != self.fingerprint:
-            return "other initial weights, alignment or training data, or images that were modified since"
+            return "other initial weights, alignment or training data, or images modified since"
         return None
 
     @contextmanager

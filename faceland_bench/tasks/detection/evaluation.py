@@ -73,7 +73,7 @@ class DetectionEvaluation(FoldEvaluation):
         given = any(rows.has_points for rows in self.submission.parts.values())
         return given and self.manifest.points is not None
 
-    def _refuse_other_folds(self, fold: int, frames: Ints, units: Ints) -> None:
+    def _refuse_other_folds(self, fold: int, frames: Ints, units: Ints, labels: Labels) -> None:
         """A detector need not name every frame, so only whole absent subjects give this away.
 
         `frames` are the submission's, numbered within the fold, and `units` the fold's subjects.
@@ -81,7 +81,9 @@ class DetectionEvaluation(FoldEvaluation):
         inside = frames[frames != NONE]
         if len(inside) == len(frames):
             return
-        sizes, absent = np.bincount(units), np.setdiff1d(units, units[inside])
+        sizes, absent = np.bincount(units), np.setdiff1d(units[labels.truth.frames], units[inside])
+        if len(inside) and "subject" not in self.manifest.table.columns:
+            return
         is_own_part = fold in self.submission.parts
         if (
             len(inside) == 0
@@ -103,7 +105,7 @@ class DetectionEvaluation(FoldEvaluation):
             rows = self.joiner.part(fold)
             assert rows.boxes is not None and rows.scores is not None
             frames = labels.numbers[self._frames_named(rows)]
-            self._refuse_other_folds(fold, frames, units)
+            self._refuse_other_folds(fold, frames, units, labels)
             kept = np.flatnonzero((frames != NONE) & np.isfinite(rows.boxes[:, 0]))
             points = self._points(rows, subset.scheme)[kept] if self._scores_points else None
         found = Detections(frames, rows.boxes, rows.scores)
