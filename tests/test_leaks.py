@@ -5,6 +5,7 @@ import shutil
 from pathlib import Path
 
 import numpy as np
+import polars as pl
 import pytest
 from helpers import write
 from lab import LAB, MATCH, SUBJECTS, make_lab, read_rows, subjects_of, write_rows
@@ -13,6 +14,8 @@ from pytest import approx
 import faceland_bench as fb
 from faceland_bench import BenchError
 from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.formats.csv_files import with_declarations
+from faceland_bench.formats.submission import Declared
 from faceland_bench.imaging import decoding
 from faceland_bench.protocol.leaks import plain_name
 from faceland_bench.tasks import open_benchmark
@@ -162,3 +165,11 @@ def test_a_model_of_other_people_may_be_scored_on_any_fold(lab):
     fb.run("mean-shape", Path("other/lab.toml").rename("other/other.toml"), "runs", fold=1)
     fb.predict("runs/other/mean-shape/fold-1", "lab", "preds.json")
     assert not fb.score("preds.json", LAB, fold=2).unranked
+
+
+def test_every_row_of_a_csv_carries_a_mark():
+    table = pl.DataFrame({"id": list("abcd")})
+    marked = with_declarations(
+        table, Declared(seen=["m1", "m2", "of-c"]), ["of-a", "of-b", "of-c", "of-d"]
+    )
+    assert marked["seen"].to_list() == ["m1", "m2", "of-c m1", "m2"]

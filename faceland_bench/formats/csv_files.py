@@ -126,14 +126,14 @@ def with_declarations(table: pl.DataFrame, about: Declared, id_marks: list[str])
     """Add what a JSON submission declares, as columns.
 
     The mark of a row's own id stays in that row, so that it outlasts a filtering of the rows. The
-    other marks are dealt out over the rows.
+    other marks are dealt out over the rows, and repeated if there are more rows than marks.
     """
     count, sources, seen = len(table), about.training_data, set(about.seen)
     others = sorted(seen.difference(id_marks))
-    marks = [
-        " ".join([own, *others[row::count]] if own in seen else others[row::count])
-        for row, own in enumerate(id_marks if seen else [])
-    ]
+    marks = []
+    for row, own in enumerate(id_marks if seen else []):
+        dealt = others[row % len(others) :: count] if others else []
+        marks.append(" ".join([own, *dealt] if own in seen else dealt))
     return table.with_columns(
         scheme=pl.lit(about.scheme),
         training_data=pl.lit(
