@@ -13,8 +13,8 @@ from faceland_bench.formats.yolo import size_of
 
 def image_sizes(manifest: Manifest, names: list[str]) -> list[Size | None]:
     """From the manifest's columns, or else from the image files. None where neither tells."""
-    table = manifest.table.with_columns(id=manifest.images, _file=pl.Series(manifest.path_texts))
-    table = table.unique("id", keep="first", maintain_order=True)
+    table = manifest.image_table
+    paths = Manifest(table, None, None, manifest.folder).path_texts
     blank = pl.repeat("", len(table), eager=True)
     widths, heights = (
         table.get_column(name, default=blank).cast(pl.Float64, strict=False)
@@ -26,6 +26,6 @@ def image_sizes(manifest: Manifest, names: list[str]) -> list[Size | None]:
             return None
         if widths[row] and heights[row]:
             return round(widths[row]), round(heights[row])
-        return size_of(path) if os.path.isfile(path := table["_file"][row]) else None
+        return size_of(paths[row]) if os.path.isfile(paths[row]) else None
 
     return list(map(size, IdIndex(table, manifest.dataset).rows(pl.Series(names)).tolist()))

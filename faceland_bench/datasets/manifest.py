@@ -157,6 +157,13 @@ class Manifest:
         return self.ids if named.equals(self.ids) else named.alias("id")
 
     @cached_property
+    def image_table(self) -> pl.DataFrame:
+        """The first row of each image, with the image's name as its id."""
+        return self.table.with_columns(id=self.images).unique(
+            "id", keep="first", maintain_order=True
+        )
+
+    @cached_property
     def labelled_counts(self) -> Ints:
         """How many of each face's points are labelled."""
         assert self.points is not None

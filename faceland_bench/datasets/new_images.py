@@ -18,7 +18,7 @@ from faceland_bench.datasets.importers.common import recordings_in
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats.containers import ARCHIVES, TABLES
-from faceland_bench.formats.face_tables import BOX_COLUMNS, face_columns, id_place, text_columns
+from faceland_bench.formats.face_tables import BOX_COLUMNS, corner_columns, id_place, text_columns
 from faceland_bench.formats.headers import TableFile, open_table
 from faceland_bench.formats.point_files import stem
 from faceland_bench.formats.point_names import natural
@@ -80,13 +80,11 @@ def _named_arrays(source: Images) -> dict[str, NDArray[Any]]:
 
 def _detections(path: files.PathLike, manifest: Manifest) -> tuple[Ints, Floats, pl.DataFrame]:
     """Each box's row of the manifest, its corners, and its other columns."""
-
-    def columns(names: list[str]) -> tuple[str, ...]:
-        return face_columns(names) or (BOX_COLUMNS if set(BOX_COLUMNS) <= set(names) else ())
-
-    table = open_table(path, lambda names: bool(columns(names)), f"id, {', '.join(BOX_COLUMNS)}")
+    table = open_table(
+        path, lambda names: bool(corner_columns(names)), f"id, {', '.join(BOX_COLUMNS)}"
+    )
     image = table.place("image") if "image" in table.names else id_place(table)
-    corners = [table.place(name) for name in columns(table.names)]
+    corners = [table.place(name) for name in corner_columns(table.names)]
     others = {
         "input_id" if name == "id" else table.header[place]: place
         for name, place in text_columns(table, {image, *corners}, None).items()

@@ -10,7 +10,7 @@ import polars as pl
 
 from faceland_bench.errors import BenchError, some, warn
 from faceland_bench.formats.face_layouts import read_face_table
-from faceland_bench.formats.face_tables import BOX_COLUMNS, PROBE_NAMES, face_columns, id_place
+from faceland_bench.formats.face_tables import PROBE_NAMES, corner_columns, id_place
 from faceland_bench.formats.headers import TableFile, is_number
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.submission import (
@@ -78,7 +78,7 @@ def refuse_several_classes(text: pl.DataFrame) -> None:
 
 
 def _lists_boxes(names: list[str]) -> bool:
-    return bool(face_columns(names)) or set(BOX_COLUMNS) <= set(names)
+    return bool(corner_columns(names))
 
 
 def read_points(path: Path, options: ReadOptions) -> Submission:

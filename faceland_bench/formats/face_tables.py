@@ -61,6 +61,11 @@ def face_columns(names: list[str]) -> tuple[str, ...]:
     return next((corners for corners in _FACE_CORNERS if set(corners) <= set(names)), ())
 
 
+def corner_columns(names: list[str]) -> tuple[str, ...]:
+    """Those of the faces' own boxes, or else those of the regions to crop, or else none."""
+    return face_columns(names) or (BOX_COLUMNS if set(BOX_COLUMNS) <= set(names) else ())
+
+
 def text_columns(table: Table, taken: set[int], wanted: tuple[str, ...] | None) -> dict[str, int]:
     """The `wanted` columns that are present, or else all that hold no coordinate."""
     return {

@@ -101,7 +101,7 @@ def sheet(tiles: Sequence[Picture], columns: int = 6) -> Picture:
 
 def write_overlays(folder: Path, faces: Faces, ids: Sequence[str], shapes: Floats) -> None:
     """One `<id>.overlay.png` an image, with all its faces. A ring is twice the expected error."""
-    for indices in faces.read.by_image():
+    for indices in faces.by_image():
         name, found = ids[indices[0]], shapes[indices]
         picture = canvas(faces.image(indices[0]))
         for points in (points for points in found if (np.abs(points) < 1e5).all()):

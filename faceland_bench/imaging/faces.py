@@ -14,7 +14,7 @@ from faceland_bench.imaging import decoding, geometry
 from faceland_bench.imaging.alignment import alignment_maps
 from faceland_bench.imaging.crops import Pixels, allocate, standardised, warp
 from faceland_bench.imaging.image_file import ImageFile
-from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete, grouped
 
 ImageSource = files.PathLike | ImageFile | NDArray[Any]
 Prepare = Callable[[Pixels, NDArray[Any]], NDArray[Any]]
@@ -32,10 +32,7 @@ class Reader:
 
     def by_image(self) -> list[Ints]:
         """The faces, grouped by the image that they are in."""
-        order = np.argsort(self._numbers, kind="stable")
-        return (
-            np.split(order, np.flatnonzero(np.diff(self._numbers[order])) + 1) if len(order) else []
-        )
+        return grouped(self._numbers)
 
     def __call__(self, index: int, colour: bool) -> NDArray[Any]:
         """The last image is kept, so that its faces can be asked for in turn."""
@@ -144,7 +141,7 @@ class Faces:
             for index in indices:
                 crops[index], used[index] = cut(image, used[index], size, prepare)
 
-        list(threads.mapped(fill, self.read.by_image()))
+        list(threads.mapped(fill, self.by_image()))
         return crops, used
 
     def squared(self) -> Self:

@@ -13,7 +13,6 @@ from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench import files, threads
 from faceland_bench.datasets.new_images import NewImages
-from faceland_bench.entrants import models
 from faceland_bench.entrants.detector import Detector, Face
 from faceland_bench.entrants.interface import Monitor
 from faceland_bench.errors import BenchError, located
@@ -22,13 +21,12 @@ from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.inference import detectors, overlays
 from faceland_bench.inference.face_table import FaceTableWriter
 from faceland_bench.inference.frames import Frame, frames_in
+from faceland_bench.inference.guarding import OVERLAYS, PREDICTIONS, guard_for
 from faceland_bench.inference.regions import REGIONS, region_means
 from faceland_bench.inference.tracking import Tracker
-from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 
 MIN_SCORE = 0.7
-_ORIGIN = "predictions"
 
 
 def _search(detector: Detector, image: NDArray[Any], min_score: float) -> list[Face]:
@@ -156,18 +154,17 @@ def detect_frames(
         raise BenchError("expected a path. For an array, use detect.")
     if Path(output).suffix.lower() != ".csv":
         raise BenchError(f"{output}: name the output .csv.")
-    guard, monitor = Guard(overwrite), monitor or Monitor()
+    guard, monitor = guard_for(model, overwrite), monitor or Monitor()
     with guard.reading():
         loaded, given = detectors.load(model, entrant), NewImages(source, None, palette)
     detector, manifest = loaded.detector, given.manifest
     if regions and detector.point_count != 68:
         raise BenchError("--regions needs a detector that gives iBUG's 68 points.")
     guard.inputs.update(filter(None, manifest.path_texts))
-    guard.inputs.update(models.written_files(Path(model)) if model else ())
-    guard.check([output], _ORIGIN)
+    guard.check([output], PREDICTIONS)
     name = (Path(source).resolve().stem or "frames") if sequence else None
     pictures = [] if overlay is None else overlays.planned(Path(overlay), frames_in(given, name))
-    guard.check(pictures, overlays.ORIGIN)
+    guard.check(pictures, OVERLAYS)
 
     def examined(frame: Frame) -> Frame:
         frame.faces = _search(detector, pixels := frame.decode(), min_score)
@@ -181,7 +178,7 @@ def detect_frames(
     spread = threads.streamed if detector.is_thread_safe else map
     total = len(np.unique(manifest.image_numbers))
     with ExitStack() as stack:
-        file = stack.enter_context(stack.enter_context(guard.file(output, _ORIGIN)).open("wb"))
+        file = stack.enter_context(stack.enter_context(guard.file(output, PREDICTIONS)).open("wb"))
         table = FaceTableWriter(
             file, detector.point_count, list(REGIONS) if regions else [], about, is_known
         )

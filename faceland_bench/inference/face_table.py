@@ -64,7 +64,7 @@ class FaceTableWriter:
         table = pl.DataFrame(self._labels, _LABELS, orient="row")
         table = table.hstack(pl.DataFrame(numbers, self._names, orient="row").fill_nan(None))
         about = msgspec.structs.replace(self._about, seen=self._marks)
-        table = with_declarations(table, about, leaks.id_marks(table["id"]))
+        table = with_declarations(table, about, leaks.id_marks(table["id"] if about.seen else ()))
         if not self._about.seen:
             table = table.drop("trained_on_fold", "seen")
         table.write_csv(self._file, include_header=not self._has_header)

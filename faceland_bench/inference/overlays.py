@@ -15,9 +15,9 @@ from faceland_bench.errors import BenchError
 from faceland_bench.imaging import decoding, drawing, recordings
 from faceland_bench.imaging.drawing import Picture
 from faceland_bench.inference.frames import Frame
+from faceland_bench.inference.guarding import OVERLAYS
 from faceland_bench.outputs import Guard
 
-ORIGIN = "an overlay"
 _CODECS = {".mp4": "mp4v", ".avi": "MJPG"}
 _PICTURES = (".png", ".jpg", ".jpeg")
 _LEAST_WIDTH = 480
@@ -108,7 +108,7 @@ def planned(target: Path, frames: Iterable[Frame]) -> list[Path]:
 
 @contextmanager
 def writing(target: Path, is_one_file: bool, guard: Guard) -> Iterator[OverlayWriter]:
-    with (guard.file if is_one_file else guard.folder)(target, ORIGIN) as scratch:
+    with (guard.file if is_one_file else guard.folder)(target, OVERLAYS) as scratch:
         writer = (
             OverlayWriter(scratch.parent, scratch.name)
             if is_one_file

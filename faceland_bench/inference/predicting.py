@@ -13,18 +13,11 @@ from faceland_bench.errors import BenchError
 from faceland_bench.formats.submission import Declared, Predictions, Submission, numbered_faces
 from faceland_bench.imaging.faces import Faces
 from faceland_bench.inference.detectors import faceless
+from faceland_bench.inference.guarding import OVERLAYS, PREDICTIONS, guard_for
 from faceland_bench.metrics.arrays import numeric
-from faceland_bench.outputs import Guard
 from faceland_bench.protocol import leaks
 
-_PREDICTIONS, _OVERLAYS = "predictions", "an overlay"
 _CALIBRATION_IMAGES = 128
-
-
-def _guard_for(model: files.PathLike, overwrite: bool) -> Guard:
-    guard = Guard(overwrite)
-    guard.inputs.update(models.written_files(Path(model)))
-    return guard
 
 
 def _with_marks(rows: Predictions, given: NewImages, card: models.ModelCard) -> Predictions:
@@ -91,7 +84,7 @@ def predict(
     >>> predict(model, frame, boxes=found, assume_faces=True).ids.to_list()
     ['0#1', '0#2']
     """
-    guard = _guard_for(model, overwrite)
+    guard = guard_for(model, overwrite)
     with guard.reading():
         loaded, card = models.load(model, device, entrant)
         given = NewImages(source, boxes, palette)
@@ -100,9 +93,9 @@ def predict(
     if output is not None:
         if Path(output).suffix.lower() not in io.formats:
             raise BenchError(f"{output}: name the output {' or '.join(io.formats)}.")
-        guard.check([output], _PREDICTIONS)
+        guard.check([output], PREDICTIONS)
     if overlay is not None:
-        guard.check([Path(overlay, name) for name in io.overlay_names(given)], _OVERLAYS)
+        guard.check([Path(overlay, name) for name in io.overlay_names(given)], OVERLAYS)
 
     def run_model(faces: Faces) -> NDArray[Any]:
         return numeric(loaded.predict(faces), "the model's output")
@@ -117,10 +110,10 @@ def predict(
     if output is not None:
         scheme = card.crop.scheme if card.crop else None
         about = Declared(card.entrant, card.sources, card.fold, scheme=scheme, seen=list(rows.seen))
-        with guard.file(output, _PREDICTIONS) as scratch:
+        with guard.file(output, PREDICTIONS) as scratch:
             io.write(scratch, Submission({None: rows}, about))
     if overlay is not None:
-        with guard.folder(overlay, _OVERLAYS) as scratch:
+        with guard.folder(overlay, OVERLAYS) as scratch:
             io.draw(scratch, given, values)
     return rows
 
@@ -160,7 +153,7 @@ def export_model(
     >>> export_model(model, "model.onnx").name
     'model.onnx'
     """
-    guard, faces = _guard_for(model, overwrite), None
+    guard, faces = guard_for(model, overwrite), None
     with guard.reading():
         loaded, card = models.load(model, "cpu", entrant)
         given = None if int8 is None else NewImages(int8)

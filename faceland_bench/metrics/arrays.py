@@ -44,3 +44,9 @@ def shared_codes(first: Any, second: Any) -> tuple[Ints, Ints]:
 def complete(values: NDArray[Any]) -> NDArray[np.bool_]:
     """Which rows have only finite numbers."""
     return np.asarray(np.isfinite(values).all(axis=tuple(range(1, values.ndim))))
+
+
+def grouped(numbers: Ints) -> list[Ints]:
+    """The places that hold each number, in the order of the numbers."""
+    order = np.argsort(numbers, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []

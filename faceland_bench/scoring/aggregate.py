@@ -31,6 +31,12 @@ def over_folds(tables: Sequence[Table], metrics: MetricTable) -> dict[str, Metri
     return found
 
 
+def group_figures(tables: Sequence[Table], metrics: MetricTable, count: int, missing: int) -> Table:
+    """One group's row: its samples, and each metric's mean over the folds that have the group."""
+    means = {key: metric.value for key, metric in over_folds(tables, metrics).items()}
+    return {"count": count, "missing": missing, **means}
+
+
 def mean_curve(x: Floats, folds: Iterable[Floats]) -> dict[str, list[float]]:
     mean = 100 * np.mean(list(folds), axis=0)
     return {"x": [float(f"{value:.6g}") for value in x], "y": mean.round(6).tolist()}

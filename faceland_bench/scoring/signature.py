@@ -8,6 +8,7 @@ from faceland_bench.files import short_hash
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.metrics.similarity import row_blocks
 from faceland_bench.protocol.benchmark import Benchmark
+from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
 
 
@@ -22,6 +23,15 @@ def fields(signature: str) -> dict[str, str]:
 def ranges(folds: list[int]) -> str:
     unbroken = len(folds) > 1 and folds == list(range(folds[0], folds[-1] + 1))
     return f"{folds[0]}-{folds[-1]}" if unbroken else ",".join(map(str, folds))
+
+
+def point_fields(protocol: Protocol) -> dict[str, object]:
+    """The protocol's settings that decide the errors of points."""
+    return {
+        "points": protocol.scheme,
+        "normaliser": protocol.normaliser,
+        "threshold": f"{protocol.threshold:.10g}",
+    }
 
 
 def coordinates(values: Floats) -> Iterator[bytes]:

@@ -52,8 +52,7 @@ def evaluate_alone(submission: Any, options: ScoreOptions) -> Evaluation:
         return get(options.task).evaluate_alone(submission, options)
     if options.truth is None or lists_pairs(options.truth, options.reading_the_truth):
         return get("recognition").evaluate_alone(submission, options)
-    entry = truth_files.read_entry(submission, POINTS_OR_BOXES, options)
-    truth = truth_files.read_truth(options.truth, LABELS, options.reading_the_truth)
+    entry, truth = truth_files.read_both(submission, POINTS_OR_BOXES, LABELS, options)
     has_points = any(rows.has_points for rows in entry.parts.values())
     has_boxes = any(rows.has_boxes for rows in entry.parts.values())
     is_detection = truth.points is None or (has_boxes and not has_points)

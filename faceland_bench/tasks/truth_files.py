@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import replace
+from functools import cache
 from typing import Any
 
 from faceland_bench.datasets.image_sizes import image_sizes
@@ -9,8 +10,8 @@ from faceland_bench.datasets.manifest import FRAME, PALETTE, Manifest, read_mani
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats import containers
 from faceland_bench.formats.detection_lists import AREA, CROWD, HEIGHT, IGNORE, ORDER, WIDTH
-from faceland_bench.formats.options import ReadOptions, Size
-from faceland_bench.formats.reading import LABELS, Layout, read_submission
+from faceland_bench.formats.options import ReadOptions
+from faceland_bench.formats.reading import Layout, read_submission
 from faceland_bench.formats.submission import Submission
 from faceland_bench.scoring.options import ScoreOptions
 
@@ -21,20 +22,23 @@ _NOT_GROUPS = (
 _MOST_GROUP_VALUES = 30
 
 
-def read_entry(submission: Any, layout: Layout, options: ScoreOptions) -> Submission:
+def read_both(
+    submission: Any, layout: Layout, true_layout: Layout, options: ScoreOptions
+) -> tuple[Submission, Manifest]:
     """COCO's results name no files and YOLO's no sizes, so the truth supplies those."""
 
-    def true_sizes(names: list[str]) -> list[Size | None]:
-        return image_sizes(read_truth(options.truth, LABELS, options.reading_the_truth), names)
+    @cache
+    def truth() -> Manifest:
+        return _read_truth(options.truth, true_layout, options.reading_the_truth)
 
-    reading = replace(options.reading, true_sizes=true_sizes)
+    reading = replace(options.reading, true_sizes=lambda names: image_sizes(truth(), names))
     paths = [str(s) for s in (submission, options.truth) if isinstance(s, str | os.PathLike)]
     if reading.ids is None and [path[-5:].lower() for path in paths] == [".json"] * 2:
         reading = replace(reading, ids=options.truth)
-    return read_submission(submission, layout, reading)
+    return read_submission(submission, layout, reading), truth()
 
 
-def read_truth(truth: Any, layout: Layout, options: ReadOptions) -> Manifest:
+def _read_truth(truth: Any, layout: Layout, options: ReadOptions) -> Manifest:
     """A manifest, or faces in any submission format."""
     if isinstance(truth, Manifest):
         return truth

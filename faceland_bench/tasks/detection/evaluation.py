@@ -79,20 +79,16 @@ class DetectionEvaluation(FoldEvaluation):
         `frames` are the submission's, numbered within the fold, and `units` the fold's subjects.
         """
         inside = frames[frames != NONE]
-        if len(inside) == len(frames):
+        has_subjects = "subject" in self.manifest.table.columns
+        if len(inside) == len(frames) or (len(inside) and not has_subjects):
             return
-        sizes, absent = np.bincount(units), np.setdiff1d(units[labels.truth.frames], units[inside])
-        if len(inside) and "subject" not in self.manifest.table.columns:
-            return
-        is_own_part = fold in self.submission.parts
-        if (
-            len(inside) == 0
-            or (len(absent) and is_own_part)
-            or sizes[absent].sum() > len(units) / 3
-        ):
+        absent = np.setdiff1d(units[labels.truth.frames], units[inside])
+        unnamed = int(np.isin(units, absent).sum())
+        most_unnamed = 0 if fold in self.submission.parts else len(units) / 3
+        if len(inside) == 0 or unnamed > most_unnamed:
             raise BenchError(
                 f"has {len(frames) - len(inside):,} rows for frames outside fold {fold}, and none "
-                f"for {sizes[absent].sum():,} of the fold's own {len(units):,} frames. Was it made "
+                f"for {unnamed:,} of the fold's own {len(units):,} frames. Was it made "
                 "for other folds? Look at --fold, --splits and --validation. If the detector found "
                 "nothing in those frames, keep only the rows of this fold's frames."
             )
@@ -123,14 +119,9 @@ class DetectionEvaluation(FoldEvaluation):
         return {fold: self._joined(fold, subset, units) for (fold, subset), units in folds}
 
     def signature_fields(self) -> dict[str, object]:
-        protocol = self.benchmark.protocol
         if self.manifest.points is None:
             return {}
-        return {
-            "points": protocol.scheme,
-            "normaliser": protocol.normaliser,
-            "threshold": f"{protocol.threshold:.10g}",
-        }
+        return signature.point_fields(self.benchmark.protocol)
 
     def labels(self, subset: Subset) -> Iterator[bytes]:
         labels = self._labels[subset]

@@ -28,8 +28,7 @@ _KNOWN: WeakKeyDictionary[Manifest, Frames] = WeakKeyDictionary()
 
 def frames_of(faces: Manifest) -> Frames:
     if faces not in _KNOWN:
-        table = faces.table.with_columns(id=faces.images).drop("image", strict=False)
-        table = table.unique("id", keep="first", maintain_order=True)
+        table = faces.image_table.drop("image", strict=False)
         manifest = replace(Manifest.of(table, folder=faces.folder), dataset=faces.dataset)
         numbers = faces.images.cast(pl.Enum(manifest.ids)).to_physical().to_numpy()
         _KNOWN[faces] = Frames(manifest, numbers.astype(np.intp))

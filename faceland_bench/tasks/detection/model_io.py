@@ -18,7 +18,7 @@ from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Predictions, Submission
 from faceland_bench.imaging import geometry
 from faceland_bench.imaging.faces import Faces
-from faceland_bench.metrics.arrays import Floats, Ints, complete
+from faceland_bench.metrics.arrays import Floats, Ints, complete, grouped
 from faceland_bench.metrics.box_matching import MOST_DETECTIONS
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.tasks.detection.frames import frames_of
@@ -47,9 +47,7 @@ class DetectionIO(ModelIO):
         return replace(faces, points=subset.points, normalisers=lengths, hidden=hidden)
 
     def faces_of_items(self, subset: Subset) -> Sequence[Ints]:
-        frames = frames_of(subset.manifest).of_face[subset.rows]
-        order = np.argsort(frames, kind="stable")
-        return np.split(order, np.flatnonzero(np.diff(frames[order])) + 1)
+        return grouped(frames_of(subset.manifest).of_face[subset.rows])
 
     def item_labels(
         self, faces: LabelledFaces, index: Ints, to_image: Floats, order: list[int] | None

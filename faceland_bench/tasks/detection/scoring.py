@@ -12,7 +12,7 @@ from faceland_bench.metrics.box_matching import Detections, Matcher, Outcome, ra
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring.aggregate import members, over_folds
+from faceland_bench.scoring.aggregate import group_figures, members
 from faceland_bench.scoring.joining import take
 from faceland_bench.scoring.result import FoldResult, Table
 from faceland_bench.scoring.scored import Scored
@@ -125,12 +125,12 @@ def _tables(parts: dict[str, list[FaceValues]], threshold: float) -> dict[str, T
     tables: dict[str, Table] = {}
     for name, folds in parts.items():
         if folds := [fold for fold in folds if len(fold.subjects)]:
-            metrics = over_folds([fold.figures(threshold) for fold in folds], METRICS)
-            tables[name] = {
-                "count": sum(len(fold.subjects) for fold in folds),
-                "missing": sum(fold.missing for fold in folds),
-            }
-            tables[name] |= {key: metric.value for key, metric in metrics.items()}
+            tables[name] = group_figures(
+                [fold.figures(threshold) for fold in folds],
+                METRICS,
+                count=sum(len(fold.subjects) for fold in folds),
+                missing=sum(fold.missing for fold in folds),
+            )
     return tables
 
 

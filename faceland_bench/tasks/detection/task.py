@@ -64,22 +64,19 @@ class Detection(Task):
             raise BenchError("scoring detections needs a protocol, or the true boxes as --truth.")
         usable = ("truth", "truth_columns", "columns", "ids", "allow_missing", *_OWN_OPTIONS)
         options.refuse_all_but(usable, "detections under --truth")
-        entry = truth_files.read_entry(submission, DETECTIONS, options)
-        manifest = truth_files.read_truth(options.truth, TRUE_BOXES, options.reading_the_truth)
+        entry, manifest = truth_files.read_both(submission, DETECTIONS, TRUE_BOXES, options)
         refuse_several_classes(manifest.table)
-        groups = truth_files.groups(manifest)
-        protocol = Protocol(name="truth", task=self.name, folds="own", test=Test("truth"))
-        scheme, manifest = None, _by_recording(manifest)
+        groups, manifest = truth_files.groups(manifest), _by_recording(manifest)
         if manifest.points is not None and any(rows.has_points for rows in entry.parts.values()):
-            protocol, manifest, scheme = truth_protocol(manifest, entry, options)
+            protocol, manifest, options = truth_protocol(manifest, entry, options)
         else:
             face_boxes(manifest)  # which refuses a face that has points but no box
+            protocol = Protocol(name="truth", task=self.name, folds="own", test=Test("truth"))
             manifest = replace(manifest, points=None, hidden=None)
-        entry.declared = msgspec.structs.replace(entry.declared, scheme=scheme)
+            options = replace(options, scheme=None)
         protocol = msgspec.structs.replace(protocol, task=self.name, groups=groups)
         benchmark = Benchmark(options.applied_to(protocol), self, manifest)
-        own = options.scheme if options.scheme == scheme else None
-        return DetectionEvaluation(entry, benchmark, replace(options, scheme=own))
+        return DetectionEvaluation(entry, benchmark, options)
 
     def count_rows(self, rows: Predictions) -> tuple[int, int]:
         return image_names(rows).n_unique(), 0

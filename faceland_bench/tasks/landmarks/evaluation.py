@@ -38,12 +38,7 @@ class LandmarkEvaluation(FoldEvaluation):
 
     def signature_fields(self) -> dict[str, object]:
         protocol = self.benchmark.protocol
-        return {
-            "points": protocol.scheme,
-            "normaliser": protocol.normaliser,
-            "threshold": f"{protocol.threshold:.10g}",
-            "box": boxes.describe(protocol.box),
-        }
+        return signature.point_fields(protocol) | {"box": boxes.describe(protocol.box)}
 
     def labels(self, subset: Subset) -> Iterator[bytes]:
         yield from signature.coordinates(subset.points)

@@ -158,7 +158,8 @@ class LandmarkIO(ModelIO):
         table = table.with_columns(
             pl.Series(f"error{i}", e, nan_to_null=True) for i, e in enumerate(errors)
         )
-        table = with_declarations(table, submission.declared, leaks.id_marks(rows.ids))
+        about = submission.declared
+        table = with_declarations(table, about, leaks.id_marks(rows.ids if about.seen else ()))
         if rows.attributes is not None:
             table = table.hstack([own for own in rows.attributes if own.name not in table.columns])
         write_csv(path, table)

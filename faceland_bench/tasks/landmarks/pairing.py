@@ -78,7 +78,7 @@ def pair(
     `truth` are all the manifest's points, and `predicted` those of `rows`.
     """
     manifest = joiner.manifest
-    table = manifest.table.with_columns(id=manifest.images).unique("id", maintain_order=True)
+    table = manifest.image_table
     image_index = IdIndex(table, manifest.dataset)
     image_of_face = image_index.rows(manifest.images)
 
@@ -108,8 +108,8 @@ def pair(
         np.zeros(len(rows.ids)) if rows.scores is None else np.nan_to_num(rows.scores, nan=-np.inf)
     )
     for image, candidates in _members(image_of, loose).items():
-        is_placed = truth is not None and np.isfinite(truth[faces[image]]).any()
-        if truth is None or not is_placed or len(faces[image]) == len(candidates) == 1:
+        is_one_each = len(faces[image]) == len(candidates) == 1
+        if truth is None or is_one_each or not np.isfinite(truth[faces[image]]).any():
             count = min(len(faces[image]), len(candidates))
             places[faces[image][:count]] = candidates[:count]
         else:

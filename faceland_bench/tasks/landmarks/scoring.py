@@ -13,7 +13,7 @@ from faceland_bench.metrics.arrays import Floats, Ints, Mask, complete
 from faceland_bench.metrics.landmark_replicates import landmark_replicates
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.scoring.aggregate import members, over_folds, percent
+from faceland_bench.scoring.aggregate import group_figures, members, percent
 from faceland_bench.scoring.joining import ABSENT, Joiner, take
 from faceland_bench.scoring.means import mean_replicates
 from faceland_bench.scoring.result import FoldResult, Samples, Table
@@ -173,10 +173,10 @@ def _by_group(folds: list[Predicted], column: str) -> dict[str, Table]:
             parts[value].append((fold, places))
     tables: dict[str, Table] = {}
     for value, own in parts.items():
-        metrics = over_folds([fold.figures(places) for fold, places in own], METRICS)
-        tables[value] = {
-            "count": sum(len(places) for _, places in own),
-            "missing": sum(int(np.isnan(fold.errors[places]).sum()) for fold, places in own),
-        }
-        tables[value] |= {key: metric.value for key, metric in metrics.items()}
+        tables[value] = group_figures(
+            [fold.figures(places) for fold, places in own],
+            METRICS,
+            count=sum(len(places) for _, places in own),
+            missing=sum(int(np.isnan(fold.errors[places]).sum()) for fold, places in own),
+        )
     return tables

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import msgspec
 import numpy as np
 import polars as pl
 
@@ -86,13 +85,10 @@ class Landmarks(Task):
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> LandmarkEvaluation:
         usable = ("truth", "truth_columns", "columns", "ids", "allow_missing", *_OWN_OPTIONS)
         options.refuse_all_but(usable, "landmarks under --truth")
-        entry = truth_files.read_entry(submission, POINTS, options)
-        manifest = truth_files.read_truth(options.truth, LABELS, options.reading_the_truth)
-        protocol, manifest, scheme = truth_protocol(manifest, entry, options)
-        entry.declared = msgspec.structs.replace(entry.declared, scheme=scheme)
+        entry, manifest = truth_files.read_both(submission, POINTS, LABELS, options)
+        protocol, manifest, options = truth_protocol(manifest, entry, options)
         benchmark = Benchmark(options.applied_to(protocol), self, manifest)
-        own = options.scheme if options.scheme == scheme else None
-        return LandmarkEvaluation(entry, benchmark, replace(options, scheme=own))
+        return LandmarkEvaluation(entry, benchmark, options)
 
     def diagnose_form(self, rows: Predictions, protocol: Protocol, scheme: str | None) -> list[str]:
         if rows.values.size == 0:

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import msgspec
 import numpy as np
 
 from faceland_bench import schemes
@@ -24,11 +25,12 @@ def _refuse_another_order(manifest: Manifest) -> None:
 
 def truth_protocol(
     manifest: Manifest, submission: Submission, options: ScoreOptions
-) -> tuple[Protocol, Manifest, str | None]:
+) -> tuple[Protocol, Manifest, ScoreOptions]:
     """One fold of every labelled face: on all points if both sides have the same, else on five.
 
     `--scheme` may name the predictions' order, the truth's, or "5" as the points to score. Also
-    returns the manifest in the points to score, and the predictions' scheme if that is known.
+    returns the manifest in the points to score, and the options with `--scheme` only if it named
+    the predictions' order. The submission is left declaring that order, if it is known.
     """
     if manifest.points is None:
         raise BenchError("the truth has no points (x0, y0, …).")
@@ -65,4 +67,5 @@ def truth_protocol(
         groups=groups(manifest),
         test=Test("truth"),
     )
-    return protocol, manifest, own
+    submission.declared = msgspec.structs.replace(submission.declared, scheme=own)
+    return protocol, manifest, options if options.scheme == own else replace(options, scheme=None)
