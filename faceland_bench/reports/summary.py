@@ -6,7 +6,12 @@ from faceland_bench.scoring.result import NOT_SCORED, Result
 from faceland_bench.scoring.result import Table as Figures
 
 SYNTHETIC = "SYNTHETIC data: these figures say nothing about real faces."
-_COUNTS = {"count": "Images", "missing": "Missing"}
+_COUNTS = {
+    "count": "Images",
+    "missing": "Missing",
+    "genuine": "Mated pairs",
+    "impostors": "Non-mated pairs",
+}
 
 
 def title(result: Result, key: str) -> str:
@@ -104,10 +109,13 @@ def _breakdown(result: Result, name: str, parts: dict[str, Figures]) -> Table:
     metrics = tasks.get(result.task).metrics
     present = dict.fromkeys(key for figures in parts.values() for key in figures)
     keys = [key for key in present if key in _COUNTS or metrics[key].in_groups]
-    rows = [
-        [Cell(part), *(Cell.number(figures.get(k), digits=0 if k in _COUNTS else 2) for k in keys)]
-        for part, figures in parts.items()
-    ]
+    intervals = result.group_intervals.get(name, {})
+
+    def cell(part: str, key: str) -> Cell:
+        digits = 0 if key in _COUNTS else 2
+        return Cell.number(parts[part].get(key), intervals.get(part, {}).get(key), digits)
+
+    rows = [[Cell(part), *(cell(part, key) for key in keys)] for part in parts]
     return Table(f"By {name}", [name.capitalize(), *(title(result, key) for key in keys)], rows)
 
 

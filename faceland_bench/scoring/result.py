@@ -25,6 +25,7 @@ NOT_SCORED = "Not scored: "
 """Starts the note on labelled faces that had to be left out."""
 Track = Literal["protocol data only", "outside data", "undeclared"]
 Table = dict[str, float | None]
+Intervals = dict[str, tuple[float, float]]
 Index = Annotated[int, Meta(ge=0, le=1 << 27)]
 Tally = Annotated[int, Meta(ge=0, le=1 << 53)]
 
@@ -101,6 +102,8 @@ class Result(Struct, kw_only=True):
         The samples that were expected, missed, unlabelled and so on.
     groups, points : dict
         The figures for each condition of the protocol, and for each landmark.
+    group_intervals : dict
+        The 95% intervals of the figures in `groups`, under the same keys.
     notes, diagnosis, claims : list of str
         What qualifies the figures, likely mistakes, and which convention gives each claimed figure.
     folds : list of FoldResult
@@ -131,6 +134,7 @@ class Result(Struct, kw_only=True):
     counts: dict[str, int]
     metrics: dict[str, Metric]
     groups: dict[str, dict[str, Table]] = {}
+    group_intervals: dict[str, dict[str, Intervals]] = {}
     points: dict[str, Table] = {}
     curves: dict[str, dict[str, list[float]]] = {}
     notes: list[str] = []

@@ -9,10 +9,16 @@ from numpy.typing import NDArray
 
 from faceland_bench import seeding
 from faceland_bench.metrics.arrays import Floats, Ints
-from faceland_bench.metrics.resampling import Bootstrap, interval, mean_over_folds, rate_interval
+from faceland_bench.metrics.resampling import (
+    MOST_UNITS,
+    Bootstrap,
+    interval,
+    mean_over_folds,
+    rate_interval,
+)
 from faceland_bench.scoring.aggregate import over_folds
 from faceland_bench.scoring.metric_table import Interval, MetricTable
-from faceland_bench.scoring.result import FoldResult, Provenance, Result, Table
+from faceland_bench.scoring.result import FoldResult, Intervals, Provenance, Result, Table
 
 
 @dataclass
@@ -24,6 +30,7 @@ class Scored:
     subjects: int
     curves: dict[str, dict[str, list[float]]] = field(default_factory=dict)
     groups: dict[str, dict[str, Table]] = field(default_factory=dict)
+    group_intervals: dict[str, dict[str, Intervals]] = field(default_factory=dict)
     points: dict[str, Table] = field(default_factory=dict)
     replicates: dict[str, list[float | None]] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
@@ -42,21 +49,43 @@ class Scored:
         self, key: str, by_fold: list[Floats], bootstrap: Bootstrap, samples: int, subjects: int
     ) -> None:
         """`samples` and `subjects` count what the figure rests on; replicates are fractions."""
-        metric = self.metrics[key]
-        if metric.value is None:
-            return
-        replicates = mean_over_folds(by_fold)
+        metric, replicates = self.metrics[key], mean_over_folds(by_fold)
+        metric.ci = self._interval(
+            key, metric.value, replicates, bootstrap.units, samples, subjects
+        )
+        if metric.ci:
+            self.replicates[key] = nullable(np.round(100 * replicates, 7))
+
+    def add_group_interval(
+        self, group: tuple[str, str], key: str, by_fold: list[Floats], samples: int, subjects: int
+    ) -> None:
+        """The same for a figure in `groups`. A group is a column and one of its values.
+
+        The fewer subjects the group has, the more its interval is widened. One subject gives none.
+        """
+        column, name = group
+        value, units = self.groups[column][name][key], min(subjects, MOST_UNITS)
+        if bounds := self._interval(key, value, mean_over_folds(by_fold), units, samples, subjects):
+            self.group_intervals.setdefault(column, {}).setdefault(name, {})[key] = bounds
+
+    def _interval(
+        self,
+        key: str,
+        value: float | None,
+        replicates: Floats,
+        units: int,
+        samples: int,
+        subjects: int,
+    ) -> tuple[float, float] | None:
+        if value is None:
+            return None
         if (kind := self.table[key].interval) is Interval.PERCENTILE:
-            bounds = interval(replicates, bootstrap.units)
+            bounds = interval(replicates, units)
         else:
             if kind is Interval.AREA:  # a sample's share of an area varies less than a coin does
                 samples = sys.maxsize
-            bounds = rate_interval(
-                metric.value / 100, replicates, bootstrap.units, samples, subjects
-            )
-        if bounds:
-            metric.ci = (min(100 * bounds[0], metric.value), max(100 * bounds[1], metric.value))
-            self.replicates[key] = nullable(np.round(100 * replicates, 7))
+            bounds = rate_interval(value / 100, replicates, units, samples, subjects)
+        return bounds and (min(100 * bounds[0], value), max(100 * bounds[1], value))
 
     def as_result(
         self, name: str, protocol: str, task: str, signature: str, provenance: Provenance
@@ -71,6 +100,7 @@ class Scored:
             counts=self.counts,
             metrics=self.metrics,
             groups=self.groups,
+            group_intervals=self.group_intervals,
             points=self.points,
             curves=self.curves,
             notes=self.notes,
