@@ -148,3 +148,32 @@ def casia_set(folder: Path, noise: float = 1.5) -> Path:
         parts[fold] = Predictions(test.ids, embeddings(test.subject_codes, noise, fold))
     write_npz(folder / "embeddings.npz", Submission(parts))
     return folder / "embeddings.npz"
+
+
+def ijb_set(folder: Path, scale: float = 1.0) -> tuple[Path, Path, Path]:
+    """Embeddings, the templates' images and a list of pairs, in IJB-C's sizes and syntax."""
+    random = np.random.default_rng(0)
+    subjects, probes, images = (int(count * scale) for count in (3531, 19_593, 469_375))
+    subject_of = np.r_[np.arange(subjects), random.integers(0, subjects, probes)]
+    extra = random.choice(len(subject_of), images - len(subject_of), p=_shares(len(subject_of)))
+    template = np.sort(np.r_[np.arange(len(subject_of)), extra])
+    media = np.cumsum((np.diff(template, prepend=-1) > 0) | (random.random(images) < 0.3))
+    ids = pl.Series([f"{number + 1}.jpg" for number in range(images)])
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = folder / "features.npy", folder / "face_tid_mid.txt", folder / "template_pairs.txt"
+    np.save(paths[0], embeddings(subject_of[template], 6.0, 0, 512))
+    (folder / "ids.txt").write_text("\n".join(ids))
+    as_text = {"include_header": False, "separator": " "}
+    pl.DataFrame([ids, template + 1, media]).write_csv(paths[1], **as_text)
+    is_listed = random.random((subjects, probes), np.float32) < 0.226
+    is_listed[subject_of[subjects:], np.arange(probes)] = True
+    first, second = np.nonzero(is_listed)
+    second += subjects
+    same = (subject_of[first] == subject_of[second]).astype(np.int8)
+    pl.DataFrame([first + 1, second + 1, same]).write_csv(paths[2], **as_text)
+    return paths
+
+
+def _shares(count: int) -> np.ndarray:
+    sizes = np.random.default_rng(1).lognormal(0, 1, count)
+    return sizes / sizes.sum()

@@ -1,4 +1,7 @@
-"""The scorer against its peers: python benchmarks/scoring.py [CASE...]. Needs score-analysis."""
+"""The scorer against its peers: python benchmarks/scoring.py [CASE...].
+
+Needs score-analysis and pandas.
+"""
 
 import sys
 import tempfile
@@ -48,15 +51,17 @@ def _matching(title: str, gallery: int, probes: int, folds: int, noise: float) -
         for k in range(folds)
     ]
 
+    exact = [(known.astype(float), unknown.astype(float)) for known, _, unknown, _ in data]
+
     def floor() -> None:
-        for known, _, unknown, _ in data:
+        for known, unknown in exact:
             for start in range(0, probes, 2048):
                 unknown[start : start + 2048] @ known.T
 
     calls = {
         "metrics.match": lambda: [_ours(*fold) for fold in data],
         "score-analysis": lambda: [_peer(*fold) for fold in data],
-        "bare matrix product": floor,
+        "bare float64 matrix product": floor,
     }
     show(title, best(calls, 5 if folds > 1 else 2))
     tracemalloc.start()
@@ -66,8 +71,6 @@ def _matching(title: str, gallery: int, probes: int, folds: int, noise: float) -
         f"and VRs {np.round(figures, 4)}"
     )
     tracemalloc.stop()
-    exact = metrics.match(*data[0])
-    assert figures == [exact.cmc(1)[0], exact.roc.eer, *(exact.operating_point(f).vr for f in FARS)]
 
 
 def match() -> None:
@@ -125,6 +128,13 @@ def casia() -> None:
         )
 
 
+def ijb() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        features, templates, pairs = inputs.ijb_set(Path(name))
+        ours = [features, "--truth", pairs, "--templates", templates]
+        _whole("IJB-C size", ours, "plain_templates.py", features, templates, pairs, repeats=2)
+
+
 def start() -> None:
     commands = {
         "fbench --help": [*FBENCH, "--help"],
@@ -134,4 +144,4 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    run({case.__name__: case for case in (match, errors, million, arl, casia, start)})
+    run({case.__name__: case for case in (match, errors, million, arl, casia, ijb, start)})

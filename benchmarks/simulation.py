@@ -10,8 +10,9 @@ import numpy as np
 
 from faceland_bench import metrics
 from faceland_bench.metrics.impostor_sample import ImpostorSample
-from faceland_bench.metrics.match_replicates import match_replicates
+from faceland_bench.metrics.match_replicates import MatchReplicates
 from faceland_bench.metrics.resampling import Bootstrap, interval, paired_p, rate_interval
+from faceland_bench.metrics.survey import survey
 
 SUBJECTS, FRAMES = 30, 20
 WHO = np.repeat(np.arange(SUBJECTS), FRAMES)
@@ -54,9 +55,10 @@ def _lead_for(key: str, rate: float) -> float:
 
 
 def refitted(match: metrics.Match, fars: list[float], bootstrap: Bootstrap) -> tuple:
-    sketch = ImpostorSample(match.trials.pairs)
-    list(sketch.watching(match.trials.impostors()))
-    return match_replicates(match.trials, sketch, fars, bootstrap)
+    sample = ImpostorSample(match.trials.pairs)
+    survey(match.trials, sample)
+    replicates = MatchReplicates(match.trials, sample, bootstrap)
+    return list(map(replicates.vr, fars)), replicates.eer(), replicates.area()
 
 
 def rate_coverage(key: str, rate: float, trials: int) -> float:

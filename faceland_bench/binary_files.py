@@ -13,7 +13,11 @@ from faceland_bench import files
 from faceland_bench.errors import BenchError, needs_extra
 
 MAX_NUMBERS = 1 << 27
-"""The most numbers in one array: 1 GiB as float64."""
+"""The most numbers in an array that is built from a file: 1 GiB as float64."""
+MAX_STORED_NUMBERS = 1 << 29
+"""The most in one that is stored as such, which is twice IJB-C's 470,000 × 512."""
+MAX_ARRAY_BYTES = 1 << 32
+ARRAY_FILES = (".npy", ".npz", ".mat", ".pt", ".pth")
 MAX_INFLATION = 200
 _SMALL = 1 << 26
 
@@ -34,10 +38,14 @@ def parsing(kind: str) -> Iterator[None]:
         raise BenchError(f"is not a readable {kind} file ({str(error)[:200]}).") from error
 
 
+def size_limit(path: Path) -> int:
+    return MAX_ARRAY_BYTES if path.suffix.lower() in ARRAY_FILES else files.MAX_BYTES
+
+
 def check_inflation(path: Path, size: int) -> None:
-    if size > min(files.MAX_BYTES, max(_SMALL, MAX_INFLATION * path.stat().st_size)):
+    if size > min(size_limit(path), max(_SMALL, MAX_INFLATION * path.stat().st_size)):
         raise BenchError(
-            f"inflates to {size:,} bytes. The limits are {files.MAX_BYTES:,} bytes and "
+            f"inflates to {size:,} bytes. The limits are {size_limit(path):,} bytes and "
             f"{MAX_INFLATION} times the file's size; give one file a fold, uncompressed."
         )
 
@@ -47,17 +55,19 @@ def check_zip_inflation(path: Path, archive: zipfile.ZipFile) -> None:
 
 
 def check_count(array: NDArray[Any]) -> None:
-    if array.size > MAX_NUMBERS or not array.itemsize:
-        raise BenchError(f"has an array that is empty or over the limit of {MAX_NUMBERS:,} items.")
+    if array.size > MAX_STORED_NUMBERS or not array.itemsize:
+        raise BenchError(
+            f"has an array that is empty or over the limit of {MAX_STORED_NUMBERS:,} items."
+        )
 
 
 def load_npy(path: Path) -> NDArray[Any]:
     with parsing(".npy"):
-        files.check_size(path, path.stat().st_size)
+        files.check_size(path, path.stat().st_size, MAX_ARRAY_BYTES)
         files.note_input(path)
-        array: NDArray[Any] = np.lib.format.open_memmap(path, mode="r")
-        check_count(array)
-        return np.array(array)
+        check_count(np.lib.format.open_memmap(path, mode="r"))  # this reads the header alone
+        array: NDArray[Any] = np.load(path)
+        return array
 
 
 def load_npz(path: Path) -> dict[str, NDArray[Any]]:
@@ -108,7 +118,7 @@ def load_mat(path: Path) -> dict[str, NDArray[Any]]:
     from scipy.io import loadmat, whosmat
 
     with parsing("MATLAB"):
-        if files.read_bytes(path, head=10) == b"MATLAB 7.3":
+        if files.read_bytes(path, MAX_ARRAY_BYTES, head=10) == b"MATLAB 7.3":
             arrays = _load_hdf5(path)
         else:
             check_inflation(path, sum(4 * int(np.prod(shape)) for _, shape, _ in whosmat(path)))

@@ -1,9 +1,12 @@
 """Spreading work that releases the GIL, such as decoding and filtering images, over the cores."""
 
 import os
+import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from numpy.typing import NDArray
@@ -12,6 +15,7 @@ Item = TypeVar("Item")
 Output = TypeVar("Output")
 _MOST_THREADS = 8
 _CHUNK = 16
+_COMPUTING = threading.Lock()
 
 
 def _count() -> int:
@@ -28,13 +32,42 @@ def mapped(
             yield from outputs
 
 
-def streamed(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def streamed(
+    work: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
+) -> Iterator[Output]:
     """The same for large items, of which only a few are held at a time."""
-    with ThreadPoolExecutor(_count()) as pool:
+    threads = threads or _count()
+    with ThreadPoolExecutor(threads) as pool:
         waiting: deque[Future[Output]] = deque()
         for item in items:
             waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * _count():
+            if len(waiting) > 2 * threads:
                 yield waiting.popleft().result()
         while waiting:
             yield waiting.popleft().result()
+
+
+@cache
+def _blas() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController().select(user_api="blas")
+
+
+def computed(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+    """The same for work with matrix products, on as many threads as BLAS is allowed.
+
+    BLAS itself gets one thread meanwhile, since the two would fight over the cores. For the same
+    reason, a call made while another is at work stays on its caller's thread.
+    """
+    items = iter(items)
+    first = list(islice(items, 2))
+    if len(first) < 2 or not _COMPUTING.acquire(blocking=False):
+        yield from map(work, chain(first, items))
+        return
+    try:
+        allowed = max((library["num_threads"] for library in _blas().info()), default=_count())
+        with _blas().limit(limits=1):
+            yield from streamed(work, chain(first, items), min(allowed, _MOST_THREADS))
+    finally:
+        _COMPUTING.release()

@@ -215,7 +215,7 @@ def test_wide_and_narrow_tables_follow_the_same_rules(monkeypatch):
 def test_the_limit_on_one_array_holds_for_npy():
     np.lib.format.open_memmap("a.npy", "w+", np.int8, (2, 300_000_000)).flush()
     write("ids.txt", "a\nb\n")
-    with pytest.raises(BenchError, match="over the limit of 134,217,728"):
+    with pytest.raises(BenchError, match="over the limit of 536,870,912"):
         read_submission("a.npy", VECTORS)
 
 

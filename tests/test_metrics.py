@@ -8,7 +8,7 @@ from sklearn.metrics import roc_auc_score
 from sklearn.metrics.pairwise import cosine_similarity
 
 from faceland_bench import BenchError, metrics, schemes
-from faceland_bench.metrics import fast_match, similarity
+from faceland_bench.metrics import similarity
 from faceland_bench.metrics.arrays import shared_codes
 from faceland_bench.metrics.matching import Match
 from faceland_bench.metrics.trials import ListTrials
@@ -42,7 +42,7 @@ def test_matrices_and_lists_with_heavy_ties(seed, monkeypatch):
     rows, columns = random.permutation(30), random.permutation(len(gallery))
     shuffled = -scores[rows][:, columns]
     agrees(metrics.match_scores(shuffled, gallery[columns], probes[rows], distances=True), expected)
-    row, column = np.divmod(random.permutation(scores.size), len(gallery))
+    row, column = np.repeat(np.arange(30), len(gallery)), np.tile(columns, 30)
     agrees(Match(ListTrials(scores[row, column], probes[row], gallery[column], row)), expected)
 
 
@@ -65,8 +65,8 @@ def test_binary_codes_tie_exactly_with_failed_embeddings(seed):
 
 @pytest.mark.parametrize("offset", [0, 30, 3000])
 @pytest.mark.parametrize("noise", [0.5, 1.2, 4])
-def test_the_float32_screen_gives_the_float64_figures(noise, offset, monkeypatch):
-    monkeypatch.setattr(fast_match, "_BLOCK_PAIRS", 30_000)
+def test_nearly_parallel_embeddings_against_scikit_learn(noise, offset, monkeypatch):
+    monkeypatch.setattr(similarity, "BLOCK_PAIRS", 30_000)
     random = np.random.default_rng(1)
     gallery, probes = np.arange(240) // 2, random.integers(0, 125, 900)
     centres = random.normal(size=(125, 48)) + offset
@@ -75,9 +75,6 @@ def test_the_float32_screen_gives_the_float64_figures(noise, offset, monkeypatch
         for s in (gallery, probes)
     )
     match = metrics.match(known, gallery, unknown, probes)
-    fars = (1e-4, 1e-3, 1e-2, 0.2)
-    assert [match.vr_at_far(far) for far in fars] == [match.roc.at_far(far).vr for far in fars]
-    assert (match.eer, match.rank(1)) == (match.roc.eer, match.cmc(1)[0])
     scores = cosine_similarity(unknown.astype(float), known.astype(float))
     area = roc_auc_score((probes[:, None] == gallery).ravel(), scores.ravel())
     assert match.roc_auc == approx(area, abs=1e-4 if offset > 100 else 1e-7)
@@ -170,28 +167,3 @@ def test_106_points_are_never_guessed():
         84,
         90,
     ]
-
-
-@pytest.mark.parametrize("seed", range(12))
-def test_a_weak_models_eer_is_exact_without_a_second_pass(seed):
-    random = np.random.default_rng(seed)
-    gallery, probes = np.arange(300) // (1 + seed % 3), random.integers(0, 110, 3000)
-    centres, common = random.normal(size=(300, 64)), random.normal(size=64)
-    known, unknown = (
-        centres[s]
-        + (1.5 + seed / 2) * random.normal(size=(len(s), 64))
-        + seed % 2 * random.normal(size=(len(s), 1)) * common
-        for s in (gallery, probes)
-    )
-    unknown[::97], known[5] = np.nan, 0
-    match = metrics.match(known, gallery, unknown, probes)
-    eer, vr = match.eer, match.vr_at_far(1e-3)
-    assert "roc" not in vars(match) and 0.05 < eer < 0.55
-    assert (eer, vr) == (match.roc.eer, match.roc.at_far(1e-3).vr)
-
-
-def test_the_screen_gives_way_when_it_would_keep_too_much(monkeypatch):
-    monkeypatch.setattr(fast_match, "_MOST_KEPT", 20)
-    known, unknown = np.random.default_rng(0).normal(size=(2, 100, 8))
-    match = metrics.match(known, range(100), unknown, range(100))
-    assert (match.eer, match.vr_at_far(0.01)) == (match.roc.eer, match.roc.at_far(0.01).vr)

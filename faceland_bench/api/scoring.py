@@ -32,6 +32,8 @@ def score(
     threshold: float | None = None,
     annotations: PathLike | None = None,
     far: float | Sequence[float] = (),
+    dev: PathLike | Result | None = None,
+    templates: PathLike | None = None,
     distances: bool = False,
     impostors: PathLike | None = None,
     ids: PathLike | None = None,
@@ -78,7 +80,13 @@ def score(
     annotations : path, optional
         Several annotators' points, for outlier rates.
     far : float or list of float
-        More FARs to give the verification rate at, as fractions.
+        More FARs to give the verification rate at, as fractions. The first also sets the threshold
+        of `dev`, or that which the groups share.
+    dev : path or Result, optional
+        A score file, or a result on validation subjects. Its threshold at the EER, or at `far`,
+        gives `fmr`, `fnmr` and `hter`.
+    templates : path, optional
+        For a trial list of templates: a table of each image's `id`, `template` and `media`.
     distances : bool
         Lower scores mean more alike.
     impostors : path, optional
@@ -125,6 +133,8 @@ def score(
         threshold=threshold,
         annotations=annotations,
         far=np.ravel(far).tolist(),
+        dev=dev,
+        templates=templates,
         distances=distances,
         impostors=impostors,
         ids=ids,

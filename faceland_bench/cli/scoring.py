@@ -45,7 +45,18 @@ _reading = options.together(
     "--threshold", type=float, help="Of the AUC and failure rate, as a fraction.  [default: 0.10]"
 )
 @click.option(
-    "--far", type=float, multiple=True, help="Another FAR to give the VR at, as a fraction."
+    "--far",
+    type=float,
+    multiple=True,
+    help="Another FAR to give the VR at, as a fraction. It also sets the threshold of --dev.",
+)
+@click.option(
+    "--dev",
+    type=options.FILE,
+    help="Fix a threshold on this score file or validation result: gives FMR, FNMR and HTER.",
+)
+@click.option(
+    "--templates", type=options.PATH, help="For a trial list of templates: id,template,media rows."
 )
 @click.option(
     "--claim", multiple=True, metavar="nme=3.72", help="Say which convention gives this figure."

@@ -25,6 +25,7 @@ from faceland_bench.formats.submission import (
     text_ids,
 )
 from faceland_bench.formats.tables import Table
+from faceland_bench.formats.template_lists import MEDIA_NAMES, TEMPLATE_NAMES
 from faceland_bench.metrics.arrays import Floats
 
 _DECLARED = ("scheme", "training_data", "trained_on_fold")
@@ -194,7 +195,8 @@ def read_vectors(path: Path, options: ReadOptions) -> Submission:
     else:
         return Submission({None: _read_bare_vectors(found, options)})
     ids = id_place(table)
-    labels = ("", "fold", "subject", "modality", "label", "class", "identity", *_GROUPS, *ID_NAMES)
+    labels = {"", "fold", "subject", "modality", "label", "class", "identity", *_GROUPS, *ID_NAMES}
+    labels.update(TEMPLATE_NAMES, MEDIA_NAMES)
     numbers = [i for i, name in enumerate(table.names) if i != ids and name not in labels]
     rows, folds = _read(table, ids, numbers)
     gallery = text_ids([table.header[place] for place in numbers])

@@ -35,7 +35,7 @@ from faceland_bench.formats.pair_columns import (
 )
 from faceland_bench.formats.point_columns import has_points
 from faceland_bench.formats.tables import NOT_A_NUMBER, Table
-from faceland_bench.metrics.arrays import Floats, Mask, numeric
+from faceland_bench.metrics.arrays import Floats, Mask, Numbers, numeric
 
 _SAMPLE = 2000
 
@@ -43,7 +43,10 @@ _SAMPLE = 2000
 @dataclass(frozen=True)
 class PairList:
     names: pl.DataFrame = field(default_factory=pl.DataFrame)
-    """Whichever it has of the `reference` and `probe` subject, and their `template` and `image`."""
+    """Whichever it has of the `reference` and `probe` subject, and their `template` and `image`.
+
+    The columns share one Enum, since a long list repeats few names and numbers are far quicker.
+    """
     scores: Floats | None = None
     genuine: Mask | None = None
     has_probes: bool = False
@@ -51,6 +54,24 @@ class PairList:
     are_distances: bool = False
     groups: pl.DataFrame = field(default_factory=pl.DataFrame)
     """Columns that divide the pairs, such as `fold`."""
+
+    @property
+    def known_names(self) -> pl.Series:
+        """Every name in the list, in sorted order."""
+        kind = self.names.dtypes[0] if self.names.width else None
+        return kind.categories if isinstance(kind, pl.Enum) else pl.Series(dtype=pl.String)
+
+
+def numbers_of(names: pl.Series) -> Numbers:
+    """The place among `known_names` of each name in one of a list's columns."""
+    return names.to_physical().cast(pl.Int32).to_numpy()
+
+
+def _as_enum(names: pl.DataFrame) -> pl.DataFrame:
+    if names.width == 0:
+        return names
+    distinct = names.select(pl.all().unique().implode()).row(0)
+    return names.cast(pl.Enum(sorted(set().union(*distinct))))
 
 
 def _groups(text: pl.DataFrame) -> pl.DataFrame:
@@ -236,6 +257,7 @@ def read_pairs(path: files.PathLike, options: ReadOptions) -> PairList:
             listed = _read_headed(table)
         else:
             listed = _read_lfw(file) if _is_lfws(file) else _read_bare(file, options)
+        listed = replace(listed, names=_as_enum(listed.names))
         if {"reference", "probe"} <= set(listed.names.columns):
             same = (listed.names["reference"] == listed.names["probe"]).to_numpy()
             if listed.genuine is not None and (odd := listed.genuine != same).any():

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from faceland_bench import files
+from faceland_bench.binary_files import size_limit
 from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.formats import array_files, containers, csv_files, folders, json_files
 from faceland_bench.formats.detection_lists import as_detections, read_lists
@@ -122,7 +123,7 @@ def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
 
 
 def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:
-    files.check_size(path, path.stat().st_size)
+    files.check_size(path, path.stat().st_size, size_limit(path))
     files.note_input(path)
     kind = path.suffix.lower()
     if containers.is_flat_table(path):

@@ -9,6 +9,8 @@ from faceland_bench.errors import BenchError
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.intp]
+Numbers = NDArray[np.integer[Any]]
+"""Whole numbers of any width, for lists that are long enough for the width to matter."""
 Mask = NDArray[np.bool_]
 
 
@@ -46,7 +48,13 @@ def complete(values: NDArray[Any]) -> NDArray[np.bool_]:
     return np.asarray(np.isfinite(values).all(axis=tuple(range(1, values.ndim))))
 
 
-def grouped(numbers: Ints) -> list[Ints]:
+def distinct(numbers: Numbers) -> tuple[Ints, Ints]:
+    """The distinct ones of some small numbers, and each given one's place among them."""
+    present = np.bincount(numbers) > 0
+    return np.flatnonzero(present), (np.cumsum(present) - 1)[numbers]
+
+
+def grouped(numbers: Numbers) -> list[Ints]:
     """The places that hold each number, in the order of the numbers."""
     order = np.argsort(numbers, kind="stable")
     return np.split(order, np.flatnonzero(np.diff(numbers[order])) + 1) if len(order) else []

@@ -10,7 +10,7 @@ from faceland_bench.metrics.trials import Trials
 def _head(trials: Trials, count: int) -> tuple[Ints, Ints]:
     """False and true accepts at every distinct score, down to the `count`-th impostor's."""
     scores, ties, lowest = np.empty(0), np.empty(0), -np.inf
-    for chunk in trials.impostors():
+    for chunk in map(trials.impostors, trials.blocks()):
         new, repeats = np.unique(chunk[chunk >= lowest], return_counts=True)
         scores, places = np.unique(np.r_[scores, new], return_inverse=True)
         ties = np.bincount(places, np.r_[ties, repeats], len(scores)).astype(np.float64)

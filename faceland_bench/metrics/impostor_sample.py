@@ -1,6 +1,5 @@
 """A bounded summary of the impostor scores, from which replicates refit their thresholds."""
 
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -45,18 +44,16 @@ class ImpostorSample:
     def __init__(self, pairs: int) -> None:
         needed = 1 + sum(pairs > stride * KEPT // 2 for stride in _STRIDES)
         self._levels = [_Level(stride) for stride in _STRIDES[:needed]]
+        self._seen = 0
 
-    def watching(self, chunks: Iterable[Floats]) -> Iterator[Floats]:
-        """Pass the chunks on, taking each in."""
-        offset = 0
-        for chunk in chunks:
-            for level in self._levels:
-                level.add(chunk, offset)
-            offset += len(chunk)
-            yield chunk
+    def add(self, chunk: Floats) -> None:
+        """Take in the next chunk of impostor scores."""
+        for level in self._levels:
+            level.add(chunk, self._seen)
+        self._seen += len(chunk)
 
     def pairs(self) -> tuple[Floats, Ints, Floats]:
-        """Scores, positions, and how many pairs each stands for."""
+        """Scores from the highest down, their positions, and how many pairs each stands for."""
         parts, ceiling = [], np.inf
         for level in self._levels:
             keep = level.scores <= ceiling
@@ -66,4 +63,5 @@ class ImpostorSample:
                 break
             ceiling = min(ceiling, level.floor)
         scores, positions, multiples = (np.concatenate(part) for part in zip(*parts, strict=True))
-        return scores, positions, multiples
+        falling = np.argsort(-scores)
+        return scores[falling], positions[falling], multiples[falling]

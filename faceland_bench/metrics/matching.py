@@ -5,6 +5,7 @@ pairs misses and takes its impostor pairs out of the FAR. A probe with no mate i
 left out of rank-k and remains an impostor.
 """
 
+from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
@@ -12,10 +13,12 @@ from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints, numeric, shared_codes
-from faceland_bench.metrics.fast_match import FastMatch
+from faceland_bench.metrics.error_rates import false_matches, false_non_matches
 from faceland_bench.metrics.roc import OperatingPoint, Roc
 from faceland_bench.metrics.similarity import Cosine, ScoreMatrix
-from faceland_bench.metrics.trials import NO_MATE, MatrixTrials, SeparateTrials, Trials
+from faceland_bench.metrics.survey import NO_MATE, Survey, survey
+from faceland_bench.metrics.thresholds import Thresholds
+from faceland_bench.metrics.trials import MatrixTrials, SeparateTrials, Trials
 
 
 def within_rank(ranks: Ints, k: int) -> NDArray[np.bool_]:
@@ -50,20 +53,27 @@ class Match:
     >>> found = match_scores([[0.9, 0.1], [0.6, 0.4]], ["a", "b"], ["a", "b"])
     >>> found.ranks.tolist(), found.cmc(2).tolist(), found.vr_at_far(0.5)
     ([1, 2], [0.5, 1.0], 1.0)
+    >>> threshold = match_lists([0.75, 1.0], [0.0, 0.25]).threshold()
+    >>> threshold, found.error_rates(threshold)
+    (0.5, (0.5, 0.5))
     """
 
-    def __init__(self, trials: Trials, fast: FastMatch | None = None) -> None:
+    def __init__(self, trials: Trials, distances: bool = False) -> None:
         self.trials = trials
-        self._fast = fast
+        self._sign = -1.0 if distances else 1.0
 
     @cached_property
+    def _survey(self) -> Survey:
+        return survey(self.trials)
+
+    @property
     def roc(self) -> Roc:
-        return Roc.count(self.trials.genuine, self.trials.impostors())
+        return self._survey.roc
 
-    @cached_property
+    @property
     def ranks(self) -> Ints:
         """Each probe's rank from 1; 0 if it has no mate, -1 if it failed."""
-        return self.trials.ranks()
+        return self._survey.ranks
 
     def cmc(self, length: int = 20) -> Floats:
         """The identification rates at ranks 1 to `length`."""
@@ -75,24 +85,45 @@ class Match:
 
     def rank(self, k: int = 1) -> float:
         """The share of probes whose own subject is among the best `k`."""
-        if k == 1 and self._fast and (rate := self._fast.rank1()) is not None:
-            return rate
         return float(self.cmc(k)[-1])
 
     def operating_point(self, far: float) -> OperatingPoint:
         """The VR at `far` with its threshold, achieved FAR and impostor count."""
-        return self.roc.at_far(far)
+        point = self.roc.at_far(far)
+        return replace(point, threshold=self._as_given(point.threshold))
 
     def vr_at_far(self, far: float) -> float | None:
         """The highest VR whose FAR is at most `far`; None if that is below 1 / impostors."""
-        if self._fast and (rate := self._fast.vr(far)) is not None:
-            return rate
         return self.roc.at_far(far).vr
 
-    @cached_property
+    def tpir_at_fpir(self, fpir: float) -> float | None:
+        """The highest share of mated probes identified at rank 1, at an FPIR of at most `fpir`.
+
+        None if that is below 1 / non-mated probes.
+        """
+        if self._survey.open_set is None:
+            raise BenchError("open-set figures need probes that have no mate in the gallery.")
+        return survey(self._survey.open_set).roc.at_far(fpir).vr
+
+    def threshold(self, far: float | None = None) -> float | None:
+        """The threshold at the EER, or at `far`, to be applied to other subjects' scores.
+
+        None if the pairs are too few for it.
+        """
+        found = Thresholds(self.trials, self.roc, far or 0.0)
+        return self._as_given(found.at_eer() if far is None else found.at_far(far))
+
+    def error_rates(self, threshold: float) -> tuple[float | None, float | None]:
+        """The FMR and the FNMR at a threshold."""
+        trials, least = self.trials, self._sign * threshold
+        return false_matches(trials, least).rate, false_non_matches(trials, least).rate
+
+    def _as_given(self, threshold: float | None) -> float | None:
+        """Distances are negated inside, so that higher always means more alike."""
+        return None if threshold is None else self._sign * threshold
+
+    @property
     def eer(self) -> float:
-        if self._fast and (rate := self._fast.eer()) is not None:
-            return rate
         return self.roc.eer
 
     @property
@@ -109,8 +140,6 @@ def match(
     gallery: ArrayLike, gallery_subjects: ArrayLike, probes: ArrayLike, probe_subjects: ArrayLike
 ) -> Match:
     """Match embeddings by cosine similarity. An image is never matched with itself.
-
-    The arrays are kept and not copied, so do not change them while you use the result.
 
     Parameters
     ----------
@@ -130,10 +159,10 @@ def match(
     0.5
     """
     cosine, subjects = Cosine(gallery, probes), shared_codes(gallery_subjects, probe_subjects)
-    if _may_be_one_set(*subjects) and np.array_equal(cosine.gallery, cosine.probes, equal_nan=True):
-        return Match(MatrixTrials(cosine, *subjects, same_images=True))
-    trials = MatrixTrials(cosine, *subjects)
-    return Match(trials, FastMatch(trials, cosine))
+    same_images = _may_be_one_set(*subjects) and np.array_equal(
+        cosine.gallery, cosine.probes, equal_nan=True
+    )
+    return Match(MatrixTrials(cosine, *subjects, same_images).checked())
 
 
 def match_scores(
@@ -144,7 +173,8 @@ def match_scores(
 ) -> Match:
     """Match from a matrix of scores.
 
-    A symmetric matrix of one set of images against itself is taken without its diagonal.
+    A symmetric matrix of one set of images against itself is taken without its diagonal. The
+    matrix is kept and not copied, so do not change it while you use the result.
 
     Parameters
     ----------
@@ -170,7 +200,7 @@ def match_scores(
         shared_codes(gallery_subjects, probe_subjects),
     )
     same_images = _may_be_one_set(*subjects) and matrix.is_symmetric()
-    return Match(MatrixTrials(matrix, *subjects, same_images))
+    return Match(MatrixTrials(matrix, *subjects, same_images).checked(), distances)
 
 
 def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = False) -> Match:
@@ -194,4 +224,5 @@ def match_lists(genuine: ArrayLike, impostors: ArrayLike, distances: bool = Fals
     0.75
     """
     same, other = (numeric(s, "scores").ravel().astype(np.float64) for s in (genuine, impostors))
-    return Match(SeparateTrials(-same, -other) if distances else SeparateTrials(same, other))
+    trials = SeparateTrials(-same, -other) if distances else SeparateTrials(same, other)
+    return Match(trials.checked(), distances)

@@ -1,6 +1,7 @@
 """The subject bootstrap: weights shared by all folds, and the intervals they give."""
 
 import math
+from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
 
@@ -13,6 +14,29 @@ from faceland_bench.metrics.arrays import Floats, Ints
 REPLICATES = 1000
 MOST_UNITS = 1000
 _Z = NormalDist().inv_cdf(0.975)
+
+
+@dataclass(frozen=True)
+class Resampled:
+    """The replicates of one fold's rate, and what the rate rests on."""
+
+    replicates: Floats
+    samples: int
+    units: Ints
+    """The bootstrap's units that it has samples of."""
+    independent: int
+    """The effective number of samples, should the replicates not vary."""
+
+    @classmethod
+    def over(cls, folds: "list[Resampled]") -> "Resampled":
+        """Those of the mean over folds, which may share their subjects."""
+        units = np.unique(np.concatenate([fold.units for fold in folds]))
+        return cls(
+            mean_over_folds([fold.replicates for fold in folds]),
+            sum(fold.samples for fold in folds),
+            units,
+            max(len(units), *(fold.independent for fold in folds)),
+        )
 
 
 class Bootstrap:
@@ -42,6 +66,11 @@ class Bootstrap:
         """The mean of `values` in each replicate; NaN where no subject of theirs was drawn."""
         with np.errstate(invalid="ignore"):
             return self.sums(subjects, values) @ self.weights / (self.sums(subjects) @ self.weights)
+
+    def resampled_mean(self, subjects: Ints, values: NDArray[np.generic]) -> Resampled:
+        present = np.unique(subjects)
+        units = np.unique(self.unit_of[present])
+        return Resampled(self.means(subjects, values), len(subjects), units, len(present))
 
 
 def mean_over_folds(replicates: list[Floats]) -> Floats:

@@ -5,13 +5,10 @@ impostors reach each of those. A failed genuine pair is never accepted.
 """
 
 import math
-from collections.abc import Iterable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints
@@ -28,7 +25,8 @@ class OperatingPoint:
     impostors : int
         The number of impostor pairs.
     vr, far, threshold : float or None
-        The rate, the FAR that it really has, and the lowest score that it accepts.
+        The rate, the FAR that it really has, and the lowest score (or highest distance) that it
+        accepts.
     reason : str or None
         Why there are no figures, if the impostors are too few for the target.
 
@@ -67,23 +65,10 @@ class Roc:
     """Genuine pairs, failed ones included."""
     impostors: int
 
-    @classmethod
-    def count(cls, genuine: Floats, chunks: Iterable[NDArray[Any]], unseen: int = 0) -> "Roc":
-        """Count impostors, chunk by chunk, against the genuine scores. NaN is a failed pair.
-
-        `unseen` more impostors are known to lie below every score of interest.
-        """
-        rising = np.sort(genuine[~np.isnan(genuine)])
-        reached, exceeded = np.zeros((2, len(rising)), np.intp)
-        impostors = unseen
-        for chunk in chunks:
-            impostors += chunk.size - int(np.count_nonzero(np.isnan(chunk)))
-            if rising.size:
-                top = chunk.compress(chunk >= rising[0])  # quicker than a mask where many pass
-                top.sort()
-                reached += len(top) - np.searchsorted(top, rising, "left")
-                exceeded += len(top) - np.searchsorted(top, rising, "right")
-        return cls(rising[::-1], reached[::-1], exceeded[::-1], len(genuine), impostors)
+    def accepted(self, far: float) -> int:
+        """How many genuine pairs, from the highest down, can be accepted within a FAR."""
+        allowed = allowed_false_accepts(far, self.impostors)
+        return int(np.searchsorted(self.reached, allowed, "right"))
 
     def at_far(self, far: float) -> OperatingPoint:
         allowed = allowed_false_accepts(far, self.impostors)
@@ -95,8 +80,7 @@ class Roc:
                 f"there are {self.impostors:,}"
             )
             return OperatingPoint(far, self.impostors, reason=reason)
-        accepted = int(np.searchsorted(self.reached, allowed, "right"))
-        if accepted == 0:
+        if (accepted := self.accepted(far)) == 0:
             return OperatingPoint(far, self.impostors, vr=0.0, far=0.0)
         return OperatingPoint(
             far,

@@ -1,16 +1,17 @@
 """Probe × gallery scores, produced a block at a time so that memory stays bounded."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from faceland_bench import threads
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats, Ints, numeric
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, distinct, grouped, numeric
 
 BLOCK_PAIRS = 3 << 20
+_CELLS_A_PAIR = 32  # about so many cells of a matrix product cost as much as one pair on its own
 _ROUNDER = 1.5 * 2.0**22  # adding and subtracting it rounds a cosine to a multiple of 2^-30
 
 
@@ -33,6 +34,8 @@ class Similarity(Protocol):
     def block(self, rows: slice) -> Floats: ...
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats: ...
+
+    def part(self, probes: Mask, gallery: Mask) -> "Similarity": ...
 
 
 def unit_rows(vectors: NDArray[Any]) -> Floats:
@@ -66,10 +69,7 @@ class Cosine:
                 f"found {self.gallery.shape} and {self.probes.shape}."
             )
         self.shape = (len(self.probes), len(self.gallery))
-
-    @cached_property
-    def _units(self) -> tuple[Floats, Floats]:
-        return unit_rows(self.probes), unit_rows(self.gallery)
+        self._units = unit_rows(self.probes), unit_rows(self.gallery)
 
     @property
     def failed_probes(self) -> NDArray[np.bool_]:
@@ -83,15 +83,27 @@ class Cosine:
         return _rounded(self._units[0][rows] @ self._units[1].T)
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats:
+        """Where the pairs are many for their images, they are picked out of matrix products."""
+        (probes, rows), (gallery, columns) = distinct(rows), distinct(columns)
         scores = np.empty(len(rows))
-        few = 2 * len(rows) < sum(self.shape)  # then normalising every image would cost more
-        for part in row_blocks(len(rows), self.probes.shape[1], 1 << 15):
-            if few:
-                a, b = unit_rows(self.probes[rows[part]]), unit_rows(self.gallery[columns[part]])
-            else:
-                a, b = self._units[0][rows[part]], self._units[1][columns[part]]
-            scores[part] = np.einsum("ij,ij->i", a, b)
+        if _CELLS_A_PAIR * len(rows) < len(probes) * len(gallery):
+            for part in row_blocks(len(rows), self.probes.shape[1], 1 << 15):
+                a, b = self._units[0][probes[rows[part]]], self._units[1][gallery[columns[part]]]
+                scores[part] = np.vecdot(a, b)
+            return _rounded(scores)
+        references, step = self._units[1][gallery], max(1, BLOCK_PAIRS // max(len(gallery), 1))
+
+        def fill(places: Ints) -> None:
+            start = rows[places[0]] // step * step
+            product = self._units[0][probes[start : start + step]] @ references.T
+            scores[places] = product[rows[places] - start, columns[places]]
+
+        blocks = (rows // step).astype(np.min_scalar_type(len(probes) // step))
+        list(threads.computed(fill, grouped(blocks)))
         return _rounded(scores)
+
+    def part(self, probes: Mask, gallery: Mask) -> "Cosine":
+        return Cosine(self.gallery[gallery], self.probes[probes])
 
 
 class ScoreMatrix:
@@ -127,3 +139,8 @@ class ScoreMatrix:
     def pairs(self, rows: Ints, columns: Ints) -> Floats:
         scores = np.multiply(self.scores[rows, columns], self.sign, dtype=np.float64)
         return np.where(self.failed_probes[rows], np.nan, scores)
+
+    def part(self, probes: Mask, gallery: Mask) -> "ScoreMatrix":
+        scores = np.multiply(self.scores[np.ix_(probes, gallery)], self.sign, dtype=np.float64)
+        scores[self.failed_probes[probes]] = np.nan
+        return ScoreMatrix(scores)

@@ -1,7 +1,10 @@
 """Which rows of a manifest a protocol's sections mean."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
+from numpy.typing import NDArray
 
 from faceland_bench import seeding
 from faceland_bench.datasets.manifest import Manifest
@@ -9,6 +12,7 @@ from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Ints, Mask
 from faceland_bench.protocol.spec import Side, Where
 
+TEMPLATE, MEDIA = "template", "media"
 _RECORDING = ("subject", "modality", "volume", "range", "sequence", "camera")
 
 
@@ -42,12 +46,30 @@ def every_nth_frame(manifest: Manifest, keep: Mask, step: int) -> Mask:
     return keep & (np.where(keep, frames - first, 0).astype(np.int64) % step == 0)
 
 
+def first_alike(manifest: Manifest, rows: Ints, column: str, apart: NDArray[Any]) -> Ints:
+    """For each row, the place of the first with its subject and its value in a column.
+
+    Rows that differ in `apart` are never alike. One that has no value is like no other.
+    """
+    if column not in manifest.table.columns:
+        return np.arange(len(rows))
+    values = manifest.column(column).gather(rows)
+    table = pl.DataFrame({"subject": manifest.subject_codes[rows], "value": values, "apart": apart})
+    first = pl.col("place").min().over(table.columns)
+    choice = pl.when(pl.col("value") != "").then(first).otherwise("place")
+    return table.with_row_index("place").select(choice).to_series().to_numpy().astype(np.intp)
+
+
 def side(manifest: Manifest, rows: Ints, spec: Side, *seed: object) -> Ints:
-    """The gallery or the probes among `rows`, with a seeded choice where a subject has too many."""
+    """The gallery or the probes among `rows`, with a seeded choice where a subject has too many.
+
+    A template is chosen whole, and counts as one.
+    """
     rows = rows[matching(manifest, spec.where)[rows]]
     if spec.per_subject is None:
         return rows
-    row_of = dict(zip(manifest.ids.gather(rows), rows, strict=True))
+    first = rows[first_alike(manifest, rows, TEMPLATE, np.zeros(len(rows)))]
+    row_of = dict(zip(manifest.ids.gather(first), first, strict=True))
     drawn = np.array([row_of[name] for name in seeding.shuffled(row_of, *seed)], np.intp)
     table = pl.DataFrame({"subject": manifest.subject_codes[drawn], "row": drawn})
-    return np.sort(table.group_by("subject").head(spec.per_subject)["row"].to_numpy())
+    return rows[np.isin(first, table.group_by("subject").head(spec.per_subject)["row"].to_numpy())]

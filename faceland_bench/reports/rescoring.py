@@ -40,7 +40,7 @@ def _scored_again(
         scheme=about.scheme,
         normaliser=fields.get("normaliser"),
         threshold=float(fields["threshold"]) if "threshold" in fields else None,
-        far=[float(key.partition("@")[2]) for key in result.folds[0].operating_points],
+        far=[*about.far, *(float(k.partition("@")[2]) for k in result.folds[0].operating_points)],
         distances=about.distances,
         columns=about.columns,
         allow_missing=True,
@@ -63,7 +63,9 @@ def _flat(result: Result) -> dict[str, float | None]:
 def _confirm(result: Result, again: Result, name: str) -> None:
     stated = _flat(result)
     for key, value in _flat(again).items():
-        if not np.isclose(np.float64(stated.get(key)), np.float64(value), equal_nan=True):
+        if key in stated and not np.isclose(
+            np.float64(stated.get(key)), np.float64(value), equal_nan=True
+        ):
             raise BenchError(f"states {key} {stated.get(key)}, but {name} scores {value}.")
     declared = {
         "training data": lambda r: (r.track, r.provenance.training_data),
@@ -91,7 +93,9 @@ def rescore(
     """
     result, submission = entry.result, _beside(entry)
     reason, own = "its submission or protocol is not at hand.", result.fold_status == "own"
-    if submission and protocol:
+    if result.provenance.dev_sha256:
+        reason = "the development set that fixed its threshold is not at hand."
+    elif submission and protocol:
         for folds in (None, *(splits if own else ())):
             try:
                 again = _scored_again(result, submission, protocol, data, folds)

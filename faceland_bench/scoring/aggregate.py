@@ -19,11 +19,9 @@ def percent(fraction: float | None) -> float | None:
 def over_folds(tables: Sequence[Table], metrics: MetricTable) -> dict[str, Metric]:
     """Each metric's mean and spread (ddof 0) over the folds that give it."""
     found = {}
-    for key in tables[0]:
-        values, info = (
-            [value for table in tables if (value := table[key]) is not None],
-            metrics[key],
-        )
+    for key in max(tables, key=len):
+        values = [value for table in tables if (value := table.get(key)) is not None]
+        info = metrics[key]
         if values and (len(values) == len(tables) or not info.needs_every_fold):
             found[key] = Metric(float(np.mean(values)), info.unit, float(np.std(values)), None)
         else:
@@ -46,11 +44,16 @@ MOST_GROUPS = 1000
 
 
 def members(subset: Subset, column: str) -> dict[str, Ints]:
-    """The places in `subset` of each value of a column, numbers in numerical order."""
-    table = subset.column(column).to_frame("value").with_row_index("place")
+    """The places in `subset` of each value of a column."""
+    return places_by_value(subset.column(column))
+
+
+def places_by_value(column: pl.Series) -> dict[str, Ints]:
+    """The places of each value, numbers in numerical order."""
+    table = column.to_frame("value").with_row_index("place")
     groups = table.group_by("value").agg("place")
     if len(groups) > MOST_GROUPS:
-        raise BenchError(f"the column '{column}' has over {MOST_GROUPS} values to group by.")
+        raise BenchError(f"the column '{column.name}' has over {MOST_GROUPS} values to group by.")
     groups = groups.sort(pl.col("value").cast(pl.Float64, strict=False), "value")
     return {
         value: places.to_numpy()

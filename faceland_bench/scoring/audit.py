@@ -126,8 +126,8 @@ def _check_figures(result: Result, evidence: Evidence) -> None:
     for key in (*derived, *(key for key in result.metrics if evidence.metrics[key].from_samples)):
         require_equal(key, result.metrics[key].value, derived[key].value)
         require_equal(f"spread of {key}", result.metrics[key].fold_std, derived[key].fold_std)
-        stated = [fold.metrics[key] for fold in result.folds]
-        require_equal(f"{key} by fold", stated, [table[key] for table in tables])
+        stated = [fold.metrics.get(key) for fold in result.folds]
+        require_equal(f"{key} by fold", stated, [table.get(key) for table in tables])
     for name, curve in evidence.curves().items():
         stored = result.curves[name]
         require_equal(f"{name} curve", [stored["x"], stored["y"]], [curve["x"], curve["y"]])

@@ -206,7 +206,8 @@ class FoldEvaluation(Evaluation):
             self.options.scheme,
             self.options.distances,
             self.options.columns,
-            environment.of_scoring(),
+            list(self.options.far),
+            environment=environment.of_scoring(),
         )
         name = self.options.name or declared.name or default_name(self.submission.source)
         scored = self.score(line if self.options.intervals else None)

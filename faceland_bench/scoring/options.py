@@ -31,6 +31,8 @@ class ScoreOptions:
     threshold: float | None = None
     annotations: files.PathLike | None = None
     far: Sequence[float] = ()
+    dev: Any = None
+    templates: files.PathLike | None = None
     distances: bool = False
     impostors: files.PathLike | None = None
     ids: files.PathLike | None = None

@@ -57,8 +57,21 @@ class Samples(Struct, omit_defaults=True, gc=False):
     """For each genuine pair that did not fail, the impostors at or above its score."""
     exceeded: list[Tally] = []
     impostors: Tally = 0
+    open_set: "Samples | None" = None
+    """The same four for open-set searches: mated probes for genuine pairs, and the rest for
+    impostors.
+    """
     values: dict[str, list[float | None]] = {}
     """For any other metric that is a mean over the samples, each sample's value."""
+
+
+class Decisions(Struct):
+    """The errors that one threshold makes on a fold's pairs."""
+
+    threshold: float | None
+    """None if it is infinite."""
+    false_matches: Tally
+    false_non_matches: Tally
 
 
 class FoldResult(Struct, omit_defaults=True):
@@ -67,6 +80,10 @@ class FoldResult(Struct, omit_defaults=True):
     metrics: Table
     samples: Samples
     operating_points: dict[str, Table] = {}
+    decisions: dict[str, Decisions] = {}
+    """At the threshold of "dev", at that shared by the "groups", or at that of the "accuracy"."""
+    thresholds: Table = {}
+    """Those that this fold offers to `--dev`: at "eer", and at "far@1e-3" and the like."""
 
 
 class Provenance(Struct, omit_defaults=True):
@@ -80,6 +97,10 @@ class Provenance(Struct, omit_defaults=True):
     distances: bool = False
     columns: str | None = None
     """These three are the options that the submission was read with."""
+    far: list[float] = []
+    """As given by `--far`."""
+    dev_sha256: str | None = None
+    """Of the file that `--dev` took its thresholds from."""
     environment: dict[str, str] = {}
     """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}

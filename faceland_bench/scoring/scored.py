@@ -57,15 +57,25 @@ class Scored:
             self.replicates[key] = nullable(np.round(100 * replicates, 7))
 
     def add_group_interval(
-        self, group: tuple[str, str], key: str, by_fold: list[Floats], samples: int, subjects: int
+        self,
+        group: tuple[str, str],
+        key: str,
+        by_fold: list[Floats],
+        samples: int,
+        subjects: int,
+        independent: int | None = None,
     ) -> None:
         """The same for a figure in `groups`. A group is a column and one of its values.
 
         The fewer subjects the group has, the more its interval is widened. One subject gives none.
+        If the replicates do not vary, `independent` samples are assumed; by default, one a subject.
         """
         column, name = group
         value, units = self.groups[column][name][key], min(subjects, MOST_UNITS)
-        if bounds := self._interval(key, value, mean_over_folds(by_fold), units, samples, subjects):
+        replicates = mean_over_folds(by_fold)
+        if bounds := self._interval(
+            key, value, replicates, units, samples, independent or subjects
+        ):
             self.group_intervals.setdefault(column, {}).setdefault(name, {})[key] = bounds
 
     def _interval(

@@ -2,18 +2,25 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
+from functools import cached_property
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.similarity import Similarity
-from faceland_bench.metrics.trials import Trials
+from faceland_bench.metrics.survey import survey
+from faceland_bench.metrics.trials import MatrixTrials, Trials
+from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.claims import Claim
 from faceland_bench.scoring.evaluation import FoldEvaluation, default_name
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scored import Scored
 from faceland_bench.tasks.recognition import scoring
-from faceland_bench.tasks.recognition.claims import explain_claim, wanted_fars
-from faceland_bench.tasks.recognition.metric_table import METRICS
+from faceland_bench.tasks.recognition.claims import explain_claim, wanted_figures
+from faceland_bench.tasks.recognition.development import Development, read_development
+from faceland_bench.tasks.recognition.fold import Fold
+from faceland_bench.tasks.recognition.metric_table import DEV, METRICS
+from faceland_bench.tasks.recognition.sides import Joined, Sides, describes_subjects
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -30,32 +37,89 @@ class RecognitionEvaluation(FoldEvaluation):
         is_matrix = any(rows.gallery_ids is not None for rows in self.submission.parts.values())
         return "scores" if is_matrix else "embeddings"
 
-    def similarity(self, fold: int) -> Similarity:
+    @cached_property
+    def sides(self) -> dict[int, Sides]:
+        return {fold: Sides(subset) for fold, subset in self.subsets.items()}
+
+    @cached_property
+    def development(self) -> Development | None:
+        found = read_development(self.options)
+        return found and found.applied_to(self.options.distances, self.benchmark)
+
+    @cached_property
+    def _group_columns(self) -> dict[str, bool]:
+        """Those that the manifest has, and whether each describes subjects."""
+        folds, known = list(self.subsets.values()), self.manifest.table.columns
+        columns = (column for column in self.benchmark.protocol.groups if column in known)
+        return {column: describes_subjects(folds, column) for column in columns}
+
+    def signature_fields(self) -> dict[str, object]:
+        return {DEV: self.development.criterion} if self.development else {}
+
+    def labels(self, subset: Subset) -> Iterator[bytes]:
+        return next(sides for sides in self.sides.values() if sides.images is subset).labels()
+
+    def _joined(self, fold: int) -> Joined:
         if self.options.distances and self.submission_kind != "scores":
             raise BenchError("--distances is for scores; embeddings are compared by cosine.")
         with located(self.submission.source):
-            return scoring.join(self.joiner, fold, self.subsets[fold], self.options.distances)
+            return self.sides[fold].join(self.joiner, fold, self.options.distances)
+
+    def similarity(self, fold: int) -> Similarity:
+        return self._joined(fold).scores
+
+    def _folds(self) -> Iterator[Fold]:
+        """Each fold in turn, with subjects numbered across the folds."""
+        codes, _ = self.numbered_subjects()
+        fixed = self.development.for_folds(list(self.sides)) if self.development else {}
+        for (number, sides), of_images in zip(self.sides.items(), codes, strict=True):
+            joined, subjects = self._joined(number), sides.of_compared(of_images)
+            in_gallery = sides.compared.in_gallery
+            trials = MatrixTrials(joined.scores, subjects[in_gallery], subjects[~in_gallery])
+            counts = {"expected": len(sides.images), "missing": joined.failed_images}
+            counts["probes"], counts["gallery"] = joined.scores.shape
+            groups = [sides.groups(trials, *column) for column in self._group_columns.items()]
+            thresholds = {DEV: fixed[number]} if fixed else {}
+            yield Fold(
+                number, trials.checked(), counts, chain(*groups) if groups else None, thresholds
+            )
 
     def trials(self) -> Iterator[tuple[int, Trials]]:
-        """Each fold's pairs in turn, with subjects numbered across the folds."""
-        codes, _ = self.numbered_subjects()
-        for (fold, subset), subjects in zip(self.subsets.items(), codes, strict=True):
-            yield fold, scoring.matrix_trials(self.similarity(fold), subset, subjects)
+        return ((fold.number, fold.trials) for fold in self._folds())
 
     def score(self, seed: str | None) -> Scored:
-        fars, distances = (
-            wanted_fars(self.benchmark.protocol.fars, self.options),
-            self.options.distances,
-        )
-        _, subjects = self.numbered_subjects()
-        scored, ranks = scoring.score_recognition(self.trials(), subjects, fars, seed, distances)
-        scoring.add_groups(scored, ranks, list(self.subsets.values()))
+        options, protocol = self.options, self.benchmark.protocol
+        wanted = wanted_figures(protocol.fars, options, options.distances, options.validation)
+        scored = scoring.score_recognition(self._folds(), self.numbered_subjects()[1], wanted, seed)
+        for column in protocol.groups:
+            if column not in self._group_columns:
+                scored.note_absent_group(column)
+            elif self._group_columns[column]:
+                scored.notes.append(
+                    f"By {column}, both subjects of a non-mated pair are in its group."
+                )
+            else:
+                scored.notes.append(f"By {column}, a pair is in the group of its probe.")
+        if any(sides.has_templates for sides in self.sides.values()):
+            scored.counts["templates"] = scored.counts["probes"] + scored.counts["gallery"]
+            scored.notes.append(
+                f"The images are pooled into {scored.counts['templates']:,} templates."
+            )
         if self.submission_kind == "scores":
-            scored.diagnosis = scoring.diagnose_order(scored, distances)
+            scored.diagnosis = scoring.diagnose_order(scored, options.distances)
         else:
             parts = self.submission.parts.values()
             scored.counts["dimension"] = max(rows.values.shape[1] for rows in parts)
         return scored
+
+    def result(self) -> Result:
+        result = super().result()
+        if self.development:
+            tested = chain.from_iterable(
+                subset.subjects.unique() for subset in self.subsets.values()
+            )
+            self.development.mark(result, tested)
+        return result
 
     def explain(self, claim: Claim, result: Result) -> str:
         return explain_claim(claim, result, (trials for _, trials in self.trials()))
@@ -63,10 +127,10 @@ class RecognitionEvaluation(FoldEvaluation):
     def embedded(self) -> "Embedded":
         from faceland_bench.tasks.recognition.pictures import Embedded
 
-        fold, subset = next(iter(self.subsets.items()))
+        fold, sides = next(iter(self.sides.items()))
         name = self.submission.declared.name or default_name(self.submission.source)
         with located(self.submission.source):
-            return Embedded(name, subset, self.similarity(fold))
+            return Embedded(name, sides.compared, self.similarity(fold))
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from faceland_bench.tasks.recognition import pictures
@@ -80,4 +144,6 @@ class RecognitionEvaluation(FoldEvaluation):
         from faceland_bench.tasks.recognition.pictures import worst_matches
 
         fold, trials = next(self.trials())
-        return worst_matches(self.subsets[fold], self.similarity(fold), trials.ranks()), ""
+        return worst_matches(
+            self.sides[fold].compared, self.similarity(fold), survey(trials).ranks
+        ), ""

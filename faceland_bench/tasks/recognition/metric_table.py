@@ -1,15 +1,15 @@
 """The recognition metrics, and how each follows from the ranks and the ROC."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.matching import cmc
 from faceland_bench.metrics.roc import Roc
 from faceland_bench.scoring.aggregate import mean_curve, percent
 from faceland_bench.scoring.metric_table import Interval, MetricInfo, MetricTable
-from faceland_bench.scoring.result import Samples, Table
+from faceland_bench.scoring.result import Decisions, Samples, Table
 
 METRICS = MetricTable(
     [
@@ -53,6 +53,16 @@ METRICS = MetricTable(
             on_board=True,
         ),
         MetricInfo(
+            "tpir@",
+            "TPIR@FPIR={percent}%",
+            True,
+            "The highest share of mated probes that are accepted at rank 1, while the share of "
+            "non-mated probes with any accepted candidate is at most the target.",
+            interval=Interval.RATE,
+            needs_every_fold=True,
+            on_board=True,
+        ),
+        MetricInfo(
             "eer",
             "EER",
             False,
@@ -68,16 +78,55 @@ METRICS = MetricTable(
             "The chance that a genuine pair outscores an impostor pair; a tie counts half.",
             interval=Interval.AREA,
         ),
+        MetricInfo(
+            "accuracy",
+            "Accuracy",
+            True,
+            "The share of a fold's pairs that are decided rightly by the threshold which is the "
+            "most accurate on the other folds.",
+            interval=Interval.RATE,
+            on_board=True,
+        ),
+        MetricInfo(
+            "fmr",
+            "FMR",
+            False,
+            "The false match rate: the share of non-mated pairs that reach a given threshold.",
+            interval=Interval.RATE,
+            on_board=True,
+            in_groups=True,
+        ),
+        MetricInfo(
+            "fnmr",
+            "FNMR",
+            False,
+            "The false non-match rate: the share of mated pairs that fall below it, or failed.",
+            interval=Interval.RATE,
+            on_board=True,
+            in_groups=True,
+        ),
+        MetricInfo(
+            "hter",
+            "HTER",
+            False,
+            "The half total error rate: the mean of FMR and FNMR.",
+            interval=Interval.RATE,
+            on_board=True,
+        ),
     ]
 )
 RANKS = (1, 5, 10)
+FARS = (1e-2, 1e-3, 1e-4)
+FPIRS = (1e-1, 1e-2)
+DEV, GROUPS, ACCURACY = "dev", "groups", "accuracy"
+"""What a fold's threshold is for."""
 CMC_LENGTH = 20
 _ROC_POINTS_A_DECADE = 20
 
 
-def far_key(far: float) -> str:
+def far_key(far: float, family: str = "vr") -> str:
     digits, exponent = f"{far:.9e}".split("e")
-    return f"vr@{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
+    return f"{family}@{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
 
 
 def fars_of(keys: Iterable[str]) -> list[float]:
@@ -92,28 +141,50 @@ def roc_of(samples: Samples) -> Roc:
     )
 
 
-def recognition_figures(ranks: Ints, roc: Roc, fars: Sequence[float]) -> Table:
+def recognition_figures(
+    ranks: Ints,
+    roc: Roc,
+    fars: Sequence[float],
+    open_set: Roc | None,
+    decisions: Mapping[str, Decisions],
+) -> Table:
     table: Table = {}
     if ranks.size:
         rates = cmc(ranks, RANKS[-1])
         table = {f"rank{k}": percent(rates[k - 1]) for k in RANKS}
     table |= {far_key(far): percent(roc.at_far(far).vr) for far in fars}
-    return table | {"eer": percent(roc.eer), "roc_auc": percent(roc.area)}
+    if open_set:
+        table |= {far_key(fpir, "tpir"): percent(open_set.at_far(fpir).vr) for fpir in FPIRS}
+    table |= {"eer": percent(roc.eer), "roc_auc": percent(roc.area)}
+    if found := decisions.get(ACCURACY):
+        errors = found.false_matches + found.false_non_matches
+        table["accuracy"] = percent(1 - errors / (roc.genuine + roc.impostors))
+    if found := decisions.get(DEV):
+        fmr = found.false_matches / roc.impostors if roc.impostors else np.nan
+        fnmr = found.false_non_matches / roc.genuine
+        table |= {"fmr": percent(fmr), "fnmr": percent(fnmr), "hter": percent((fmr + fnmr) / 2)}
+    return table
+
+
+def _rates(rocs: Sequence[Roc]) -> tuple[Floats, list[Floats]]:
+    """FARs in percent, from the lowest that every fold can measure, and each fold's VR at them."""
+    decades = np.log10(max(1, min(roc.impostors for roc in rocs)))
+    x = 10 ** (np.arange(-int(decades * _ROC_POINTS_A_DECADE), 1) / _ROC_POINTS_A_DECADE)
+    return 100 * x, [
+        np.searchsorted(roc.reached, x * roc.impostors * (1 + 1e-12), "right") / roc.genuine
+        for roc in rocs
+    ]
 
 
 def recognition_curves(
-    ranks: Sequence[Ints], rocs: Sequence[Roc]
+    ranks: Sequence[Ints], rocs: Sequence[Roc], open_sets: Sequence[Roc | None]
 ) -> dict[str, dict[str, list[float]]]:
-    """The ROC from the lowest FAR that every fold can measure, and the CMC."""
-    decades = np.log10(max(1, min(roc.impostors for roc in rocs)))
-    x = 10 ** (np.arange(-int(decades * _ROC_POINTS_A_DECADE), 1) / _ROC_POINTS_A_DECADE)
-    rates = (
-        np.searchsorted(roc.reached, x * roc.impostors * (1 + 1e-12), "right") / roc.genuine
-        for roc in rocs
-    )
-    curves = {"roc": mean_curve(100 * x, rates)}
+    x, rates = _rates(rocs)
+    curves = {"roc": mean_curve(x, rates), "det": mean_curve(x, (1 - rate for rate in rates))}
     if ranks[0].size:
         curves["cmc"] = mean_curve(
             np.arange(1.0, CMC_LENGTH + 1), (cmc(r, CMC_LENGTH) for r in ranks)
         )
+    if all(open_sets):
+        curves["open_set"] = mean_curve(*_rates([roc for roc in open_sets if roc]))
     return curves

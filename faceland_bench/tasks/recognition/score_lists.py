@@ -1,7 +1,9 @@
 """Scoring with no protocol: scores that carry their labels, or anything against a trial list."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -10,16 +12,25 @@ from faceland_bench import __version__, environment, files
 from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.pair_lists import PairList, lists_pairs, read_pairs, read_scores
 from faceland_bench.formats.reading import VECTORS, read_submission
+from faceland_bench.formats.submission import Predictions
+from faceland_bench.formats.template_lists import read_templates
+from faceland_bench.metrics.survey import survey
+from faceland_bench.metrics.thresholds import cross_validated
 from faceland_bench.protocol import leaks
 from faceland_bench.scoring import signature
+from faceland_bench.scoring.aggregate import percent
 from faceland_bench.scoring.claims import Claim
 from faceland_bench.scoring.evaluation import Evaluation, default_name
 from faceland_bench.scoring.options import ScoreOptions
-from faceland_bench.scoring.result import NOT_RANKED, Provenance, Result, Table
+from faceland_bench.scoring.result import NOT_RANKED, Provenance, Result
+from faceland_bench.scoring.scored import Scored
 from faceland_bench.tasks.recognition import trial_lists
-from faceland_bench.tasks.recognition.claims import explain_claim, wanted_fars
-from faceland_bench.tasks.recognition.listed_pairs import ListedPairs
-from faceland_bench.tasks.recognition.metric_table import METRICS
+from faceland_bench.tasks.recognition.claims import explain_claim, wanted_figures
+from faceland_bench.tasks.recognition.development import read_development
+from faceland_bench.tasks.recognition.fold import Fold
+from faceland_bench.tasks.recognition.groups import Group
+from faceland_bench.tasks.recognition.listed_pairs import SCORE_FILES, ListedPairs
+from faceland_bench.tasks.recognition.metric_table import ACCURACY, DEV, FARS, METRICS
 from faceland_bench.tasks.recognition.scoring import diagnose_order, score_recognition
 
 _INCOMPLETE = (
@@ -38,25 +49,29 @@ class ScoreFileEvaluation(Evaluation):
         is_path = isinstance(submission, str | os.PathLike)
         self.source = os.fspath(submission) if is_path else "the submission"
         self.name = default_name(self.source)
-        self.digest = (
-            self._digest_of_files(submission) if is_path and os.path.isfile(submission) else ""
-        )
+        self.digest, self._pooling_notes = "", list[str]()
+        self._labels_besides: list[bytes] = []
+        """For the signature: which images make up the templates."""
+        development = read_development(options)
         if options.truth is not None:
             listed = self._against_trials(submission)
         elif options.impostors is not None:
             listed = self._from_two_lists(submission, options.impostors)
         else:
             listed = read_pairs(submission, options.reading)
+        if is_path and not self.digest:
+            self.digest = self._digest_of_files(submission)
         with located(self.source):
             if listed.scores is None or listed.genuine is None:
                 raise BenchError(_INCOMPLETE)
-            self.are_distances = options.distances or listed.are_distances
-            scores = -listed.scores if self.are_distances else listed.scores
-            self.listed = ListedPairs.of(listed, scores, listed.genuine)
-            self.trials, self.subjects, self.labels = self.listed.trials()
+            self.listed = ListedPairs.of(listed, options.distances)
+            self.trials, self.labels = self.listed.trials()
         if options.truth is not None:
-            pairs = listed.names.select(trial_lists.SIDES).sort(trial_lists.SIDES).write_csv()
-            self.labels = files.short_hash([self.labels.encode(), pairs.encode()])
+            pairs = trial_lists.sorted_text(listed)
+            self.labels = files.short_hash(
+                chain([self.labels.encode()], pairs, self._labels_besides)
+            )
+        self.development = development and development.applied_to(self.listed.are_distances)
 
     def _digest_of_files(self, path: files.PathLike) -> str:
         paths = (path, self.options.impostors)
@@ -75,18 +90,31 @@ class ScoreFileEvaluation(Evaluation):
         return PairList(scores=scores, genuine=is_genuine, are_distances=same.are_distances)
 
     def _against_trials(self, submission: Any) -> PairList:
+        """The submission is read first, so that its images are let go once they are pooled."""
         options = self.options
+        given: PairList | Predictions
+        if lists_pairs(submission, options.reading):
+            if options.templates is not None:
+                raise BenchError(f"{self.source}: has scores, and --templates pools embeddings.")
+            given = read_pairs(submission, options.reading)
+        else:
+            given = self._read_vectors(submission)
         trials = read_pairs(options.truth, options.reading_the_truth)
         if trials.genuine is None or not set(trial_lists.SIDES) <= set(trials.names.columns):
             raise BenchError(
                 f"{options.truth}: expected two images and a label in each row. Describe its "
                 "columns with --truth-columns, such as 'a,b,label'."
             )
-        if lists_pairs(submission, options.reading):
-            listed = read_pairs(submission, options.reading)
-            with located(self.source):
-                scores = trial_lists.from_scores(listed, trials, options.allow_missing)
-            return replace(trials, scores=scores, are_distances=listed.are_distances)
+        with located(self.source):
+            if isinstance(given, PairList):
+                scores = trial_lists.from_scores(given, trials, options.allow_missing)
+                return replace(trials, scores=scores, are_distances=given.are_distances)
+            scores = trial_lists.from_vectors(given, trials, options.allow_missing)
+        return replace(trials, scores=scores, are_distances=False)
+
+    def _read_vectors(self, submission: Any) -> Predictions:
+        options = self.options
+        members = None if options.templates is None else read_templates(options.templates)
         entry = read_submission(submission, VECTORS, options.reading)
         self.name, self.digest = entry.declared.name or self.name, entry.sha256
         with located(self.source):
@@ -94,24 +122,50 @@ class ScoreFileEvaluation(Evaluation):
                 raise BenchError("is divided into folds. A trial list takes one model's output.")
             if rows.gallery_ids is None and options.distances:
                 raise BenchError("--distances is for scores, and these are embeddings.")
-            scores = trial_lists.from_vectors(rows, trials, options.allow_missing)
-        if rows.seen and not set(rows.seen).isdisjoint(leaks.id_marks(rows.ids)):
-            self.leak = "its model was trained on subjects among these images"
-        return replace(trials, scores=scores, are_distances=False)
+            if rows.seen and not set(rows.seen).isdisjoint(leaks.id_marks(rows.ids)):
+                self.leak = "its model was trained on subjects among these images"
+            if members is None:
+                return rows
+            templates, failed = trial_lists.pooled(rows, members, options.allow_missing)
+        self._labels_besides.append(members.write_csv().encode())
+        left_out = f" {failed:,} of them failed, and are left out." if failed else ""
+        self._pooling_notes.append(
+            f"{len(members):,} images are pooled into {len(templates.ids):,} templates.{left_out}"
+        )
+        return templates
 
-    def _by_group(self, column: str) -> dict[str, Table]:
-        """Each group's pairs, pooled over the folds."""
-        tables: dict[str, Table] = {}
-        for value, part in self.listed.divided_by(column).items():
-            tables[value] = {"count": len(part.pairs)}
-            if part.pairs.filter(~part.pairs["itself"])["genuine"].n_unique() == 2:
-                trials, subjects, _ = part.trials()
-                scored, _ = score_recognition([(1, trials[0])], subjects, (), None)
-                tables[value]["eer"] = scored.metrics["eer"].value
-        return tables
+    @property
+    def _group_columns(self) -> list[str]:
+        return [column for column in self.listed.groups.columns if column != "fold"]
+
+    def _folds(self) -> Iterator[Fold]:
+        numbers = range(1, len(self.trials) + 1)
+        fixed: dict[str, dict[int, float]] = {}
+        if self.development:
+            fixed[DEV] = self.development.for_folds(numbers)
+        if len(numbers) > 1:
+            fixed[ACCURACY] = dict(zip(numbers, cross_validated(self.trials), strict=True))
+        parts = self.listed.folds() if self._group_columns else []
+        for number, trials in zip(numbers, self.trials, strict=True):
+            groups = self._groups(parts[number - 1]) if parts else None
+            thresholds = {purpose: by_fold[number] for purpose, by_fold in fixed.items()}
+            yield Fold(number, trials, groups=groups, thresholds=thresholds)
+
+    def _groups(self, fold: ListedPairs) -> Iterator[Group]:
+        for column in self._group_columns:
+            for value, part in fold.divided_by(column):
+                yield Group(column, value, part.unranked_trials())
+
+    def _add_own_eers(self, scored: Scored) -> None:
+        """Each group's EER at a threshold of its own, with its pairs pooled over the folds."""
+        for column in self._group_columns:
+            for value, part in self.listed.with_failed_probes().divided_by(column):
+                roc = survey(part.unranked_trials()).roc
+                has_both_kinds = roc.genuine and roc.impostors
+                scored.groups[column][value]["eer"] = percent(roc.eer) if has_both_kinds else None
 
     def _notes(self) -> list[str]:
-        notes = []
+        notes = list(self._pooling_notes)
         if count := self.listed.pairs["itself"].sum():
             notes.append(f"{count:,} pairs compare an image with itself and are left out.")
         if not self.listed.names_subjects:
@@ -122,32 +176,40 @@ class ScoreFileEvaluation(Evaluation):
             )
         return [*notes, f"{NOT_RANKED}{self.leak}."] if self.leak else notes
 
+    def _signature(self) -> str:
+        fields: dict[str, object] = {"protocol": SCORE_FILES, "version": 1}
+        if self.development:
+            fields[DEV] = self.development.criterion
+        folds = signature.ranges(list(range(1, len(self.trials) + 1)))
+        return signature.line(fields | {"folds": folds, "labels": self.labels})
+
     def result(self) -> Result:
-        options, folds = self.options, list(enumerate(self.trials, 1))
-        numbers = signature.ranges([number for number, _ in folds])
-        line = signature.line(
-            {"protocol": "scores", "version": 1, "folds": numbers, "labels": self.labels}
-        )
-        fars, seed = wanted_fars((1e-2, 1e-3, 1e-4), options), line if options.intervals else None
-        scored, _ = score_recognition(folds, self.subjects, fars, seed, self.are_distances)
-        scored.diagnosis = diagnose_order(scored, self.are_distances)
-        for column in (name for name in self.listed.groups.columns if name != "fold"):
-            scored.groups[column] = self._by_group(column)
+        options, listed, line = self.options, self.listed, self._signature()
+        wanted = wanted_figures(FARS, options, listed.are_distances, offers_thresholds=True)
+        seed = line if options.intervals else None
+        with located(self.source):
+            scored = score_recognition(self._folds(), listed.subjects, wanted, seed)
+        scored.diagnosis = diagnose_order(scored, listed.are_distances)
+        self._add_own_eers(scored)
         provenance = Provenance(
             __version__,
             self.digest,
             "scores",
-            distances=options.distances,
+            distances=listed.are_distances,
+            far=list(options.far),
             environment=environment.of_scoring(),
         )
-        result = scored.as_result(options.name or self.name, "scores", self.task, line, provenance)
-        result.resampled = "subjects" if self.listed.names_subjects else "pairs"
+        name = options.name or self.name
+        result = scored.as_result(name, SCORE_FILES, self.task, line, provenance)
+        result.resampled = "subjects" if listed.names_subjects else "pairs"
         result.notes += self._notes()
-        if not self.listed.names_subjects:
+        result.unranked = self.leak
+        if self.development:
+            self.development.mark(result, listed.subject_names)
+        if not (listed.names_subjects or result.unranked):
             result.unranked = (
                 "its scores name no subjects, so they cannot be paired with another entry's"
             )
-        result.unranked = self.leak or result.unranked
         return result
 
     def explain(self, claim: Claim, result: Result) -> str:

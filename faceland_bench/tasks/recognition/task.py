@@ -10,7 +10,7 @@ import polars as pl
 
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.display.curves import Curve
-from faceland_bench.display.table import Cell, Table
+from faceland_bench.display.table import Table
 from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Mask
 from faceland_bench.protocol import selection
@@ -20,6 +20,7 @@ from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.evaluation import FoldEvaluation
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Result
+from faceland_bench.tasks.recognition.description import decisions, methods, operating_points
 from faceland_bench.tasks.recognition.evaluation import RecognitionEvaluation
 from faceland_bench.tasks.recognition.evidence import RecognitionEvidence
 from faceland_bench.tasks.recognition.score_lists import ScoreFileEvaluation
@@ -33,10 +34,16 @@ if TYPE_CHECKING:
 
 class Recognition(Task):
     evaluation, evidence = RecognitionEvaluation, RecognitionEvidence
-    options = (*PROTOCOL_OPTIONS, "far", "distances")
+    options = (*PROTOCOL_OPTIONS, "far", "dev", "distances")
     ranked_by, compared = ("rank1", "eer"), ("rank1", "vr@1e-2", "eer")
     curves = {
         "roc": Curve("False accept rate (%)", "Verification rate (%)", logarithmic=True),
+        "det": Curve("False match rate (%)", "False non-match rate (%)", logarithmic=True),
+        "open_set": Curve(
+            "False positive identification rate (%)",
+            "True positive identification rate (%)",
+            logarithmic=True,
+        ),
         "cmc": Curve("Rank", "Identification rate (%)", from_zero=False, ticks=(1, 5, 10, 15, 20)),
     }
 
@@ -68,9 +75,9 @@ class Recognition(Task):
         return replace(subset, rows=rows, in_gallery=np.isin(rows, gallery))
 
     def evaluate_alone(self, submission: Any, options: ScoreOptions) -> ScoreFileEvaluation:
-        usable = ("far", "distances", "columns")
+        usable = ("far", "dev", "distances", "columns")
         if options.truth is not None:
-            more = ("truth", "truth_columns", "ids", "allow_missing")
+            more = ("truth", "truth_columns", "ids", "allow_missing", "templates")
             options.refuse_all_but((*usable, *more), "a trial list")
         elif isinstance(submission, str | os.PathLike):
             options.refuse_all_but(
@@ -94,30 +101,10 @@ class Recognition(Task):
         return "images" if "gallery" in result.counts else "pairs", "failed"
 
     def extra_tables(self, result: Result) -> list[Table]:
-        rows = [
-            [
-                Cell(self.metrics.label(key)),
-                Cell.number(fold.fold, digits=0),
-                Cell.number(fold.metrics[key]),
-                Cell.number(point["threshold"], digits=4),
-                Cell.number(point["far"], digits=4),
-                Cell.number(point["impostors"], digits=0),
-            ]
-            for key in result.folds[0].operating_points
-            for fold in result.folds
-            if fold.metrics[key] is not None and (point := fold.operating_points[key])
-        ]
-        columns = ["Target", "Fold", "VR", "Threshold", "Achieved FAR", "Impostors"]
-        return [Table("Operating points", columns, rows)] if rows else []
+        return [table for table in (operating_points(result), decisions(result)) if table.rows]
 
     def describe_method(self, result: Result) -> str:
-        rules = (
-            "Ties count against the probe. The verification rate is the highest whose false accept "
-            "rate does not exceed the target, without interpolation."
-        )
-        if result.provenance.submission_kind == "embeddings":
-            return f"Embeddings were compared by cosine similarity. {rules}"
-        return rules
+        return methods(result)
 
     def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
         from faceland_bench.tasks.recognition import pictures
