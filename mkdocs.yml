@@ -29,7 +29,7 @@ nav:
   - Home: index.md
   - tutorial.md
   - Finding faces: [detect.md, model-card.md]
-  - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, detection.md, reports.md]
+  - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, biometrics.md, detection.md, reports.md]
   - Training: [entrants.md, studies.md, safeguards.md, papers.md]
   - Measurements: [results.md, performance.md]
   - Python: [api.md, reference.md, architecture.md]

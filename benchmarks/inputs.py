@@ -164,13 +164,15 @@ def ijb_set(folder: Path, scale: float = 1.0) -> tuple[Path, Path, Path]:
     np.save(paths[0], embeddings(subject_of[template], 6.0, 0, 512))
     (folder / "ids.txt").write_text("\n".join(ids))
     as_text = {"include_header": False, "separator": " "}
-    pl.DataFrame([ids, template + 1, media]).write_csv(paths[1], **as_text)
+    pl.DataFrame({"id": ids, "template": template + 1, "media": media}).write_csv(
+        paths[1], **as_text
+    )
     is_listed = random.random((subjects, probes), np.float32) < 0.226
     is_listed[subject_of[subjects:], np.arange(probes)] = True
     first, second = np.nonzero(is_listed)
     second += subjects
     same = (subject_of[first] == subject_of[second]).astype(np.int8)
-    pl.DataFrame([first + 1, second + 1, same]).write_csv(paths[2], **as_text)
+    pl.DataFrame({"a": first + 1, "b": second + 1, "label": same}).write_csv(paths[2], **as_text)
     return paths
 
 

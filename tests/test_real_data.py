@@ -184,6 +184,21 @@ def test_bob_and_pyeer(real):
     assert fb.score(lists[0], impostors=lists[1])["vr@1e-3"] == approx(81.1111, abs=1e-4)
 
 
+def test_bobs_hter_and_identification_rate(real):
+    """The expected values are what bob.measure 6.1.1 gives on these files."""
+    folder = real / "score_files/bob"
+    lines = (folder / "dev-2col.txt").read_text().splitlines(keepends=True)
+    dev = write("dev.txt", "".join(line for line in lines if "nan" not in line))
+    result = fb.score(folder / "dev-4col.txt", dev=dev)
+    assert result.folds[0].decisions["dev"].threshold == approx(-0.0080253, abs=1e-7)
+    assert (result["fmr"], result["fnmr"]) == approx((7.30769, 6.15385), abs=1e-5)
+    assert fb.score(folder / "dev-4col.txt", dev=dev, far=0.1)["hter"] == approx(11.85897, abs=1e-5)
+    lines = (folder / "scores-cmc-4col.txt").read_text().splitlines(keepends=True)
+    enrolled = sorted({line.split()[0] for line in lines}, key=int)[::2]
+    half = write("open.txt", "".join(line for line in lines if line.split()[0] in enrolled))
+    assert fb.score(half)["tpir@1e-1"] == approx(70)  # at our threshold; at its own, bob gives 68
+
+
 def test_claims_on_real_files(real):
     spiga = real / "landmark_files/spiga"
     [nme, auc] = fb.score(

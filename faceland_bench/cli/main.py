@@ -1,5 +1,7 @@
 """The `fbench` group: a user's mistake is one message and a non-zero exit."""
 
+import atexit
+import gc
 import io
 import sys
 import warnings
@@ -26,9 +28,16 @@ def _write_any_text() -> None:
             stream.reconfigure(encoding=None if stream.isatty() else "utf-8", errors="replace")
 
 
+def _collect_garbage_seldom() -> None:
+    """Searching the libraries' objects for cycles, at import and exit, slows a short command."""
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+
+
 class _Group(click.Group):
     def main(self, *arguments: Any, **keywords: Any) -> Any:
         _write_any_text()
+        _collect_garbage_seldom()
         return super().main(*arguments, **keywords)
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -139,6 +139,18 @@ class Manifest:
             )
         return self.table[name]
 
+    def coded(self, name: str) -> tuple[list[str], Ints]:
+        """A column's distinct values, and each row's place among them."""
+        if name not in self._coded:
+            distinct = self.column(name).unique()
+            codes = self.column(name).cast(pl.Enum(distinct)).to_physical().to_numpy()
+            self._coded[name] = distinct.to_list(), codes
+        return self._coded[name]
+
+    @cached_property
+    def _coded(self) -> dict[str, tuple[list[str], Ints]]:
+        return {}
+
     @cached_property
     def images(self) -> pl.Series:
         """The image that each face is in: the column `image`, or else its id without any `#2`.

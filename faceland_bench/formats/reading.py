@@ -5,6 +5,7 @@ import hashlib
 import os
 import re
 from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -110,7 +111,9 @@ def _is_empty(path: Path) -> bool:
 def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
     if not path.exists():
         raise BenchError("there is no such file.")
-    with containers.unpacked(path) as inner:
+    with ThreadPoolExecutor(1) as beside, containers.unpacked(path) as inner:
+        is_hashed = path.is_file() and path.stat().st_size <= size_limit(path)
+        digest = beside.submit(files.sha256, path) if is_hashed else None
         if layout.may_be_empty and _is_empty(inner):
             warn(f"{path} is empty, so it counts as finding no face.")
             found = Submission({None: no_faces()})
@@ -119,7 +122,7 @@ def _read_path(path: Path, layout: Layout, options: ReadOptions) -> Submission:
             found = Submission({None: folders.read_files(inner, names, options, layout.read_table)})
         else:
             found = _read_file(inner, layout, options)
-    return replace(found, sha256=files.sha256(path)) if path.is_file() else found
+    return replace(found, sha256=digest.result()) if digest else found
 
 
 def _read_file(path: Path, layout: Layout, options: ReadOptions) -> Submission:

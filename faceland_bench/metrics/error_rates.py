@@ -69,7 +69,7 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
     summed, counted_twice = by_unit @ by_unit, np.square(between).sum() / 2
     variance = max(summed - counted_twice, counted_twice)
     narrowing = np.sqrt(variance / summed) if summed > 0 else 0.0
-    replicates = np.clip(rate + narrowing * by_unit @ (bootstrap.weights - 1), 0, 1)
+    replicates = _shifted(rate, narrowing * by_unit @ (bootstrap.weights - 1))
     probes, references = (np.flatnonzero(pairs.any(axis=axis)) for axis in (1, 0))
     pairs_of_units = int(np.count_nonzero(np.triu(pairs + pairs.T, 1)))
     return Resampled(
@@ -78,6 +78,14 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
         units=min(probes, references, key=len),
         independent=pairs_of_units or int(total),
     )
+
+
+def _shifted(rate: float, shifts: Floats) -> Floats:
+    """Shift on the arcsine scale, which gives a small rate its longer upper tail."""
+    if not 0 < rate < 1:
+        return np.full(len(shifts), rate)
+    angles = np.arcsin(np.sqrt(rate)) + shifts / (2 * np.sqrt(rate * (1 - rate)))
+    return np.square(np.sin(np.clip(angles, 0, np.pi / 2)))
 
 
 def blended(first: Resampled, second: Resampled, share: float) -> Resampled:

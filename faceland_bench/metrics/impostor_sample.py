@@ -21,15 +21,19 @@ class _Level:
 
     def add(self, chunk: Floats, offset: int) -> None:
         first = -offset % self.stride
-        sample = chunk[first :: self.stride]
+        sample = np.ascontiguousarray(chunk[first :: self.stride])
         if self.floor is None and len(sample) > 16 * KEPT:
             self._raise_floor(sample[::13], KEPT // 10)
         high = np.flatnonzero(~np.isnan(sample) if self.floor is None else sample > self.floor)
         self.scores = np.concatenate([self.scores, sample[high]])
         self.positions = np.concatenate([self.positions, offset + first + high * self.stride])
+        if len(self.scores) > 2 * KEPT:
+            self.trim()
+
+    def trim(self) -> None:
         self._raise_floor(self.scores, KEPT)
         if self.floor is not None:
-            keep = self.scores > self.floor
+            keep = np.flatnonzero(self.scores > self.floor)
             self.scores, self.positions = self.scores[keep], self.positions[keep]
 
     def _raise_floor(self, scores: Floats, keep: int) -> None:
@@ -56,6 +60,7 @@ class ImpostorSample:
         """Scores from the highest down, their positions, and how many pairs each stands for."""
         parts, ceiling = [], np.inf
         for level in self._levels:
+            level.trim()
             keep = level.scores <= ceiling
             stands_for = np.full(keep.sum(), float(level.stride))
             parts.append((level.scores[keep], level.positions[keep], stands_for))

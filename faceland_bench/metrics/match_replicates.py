@@ -58,7 +58,10 @@ class _Tally:
 
     def passing(self, level: Floats) -> Ints:
         """The place of the first pair at which each replicate's total exceeds its level."""
-        blocks = np.count_nonzero(self._running[1:-1] <= level, axis=0)
+        blocks, last = np.zeros(REPLICATES, np.intp), len(self._first) - 1
+        for bit in reversed(range(last.bit_length())):  # bisect for the last block within the level
+            further = np.minimum(blocks + (1 << bit), last)
+            blocks = np.where(self._running[further, _EACH] <= level, further, blocks)
         running = self._running[blocks, _EACH, None] + np.cumsum(self._inside(blocks), axis=1)
         return blocks * _BLOCK + np.count_nonzero(running <= level[:, None], axis=1)
 

@@ -141,6 +141,8 @@ def match(
 ) -> Match:
     """Match embeddings by cosine similarity. An image is never matched with itself.
 
+    The arrays are kept and not copied, so do not change them while you use the result.
+
     Parameters
     ----------
     gallery, probes : array of shape (images, dimensions)

@@ -1,6 +1,7 @@
 """Probe × gallery scores, produced a block at a time so that memory stays bounded."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, Protocol
 
 import numpy as np
@@ -11,8 +12,10 @@ from faceland_bench.errors import BenchError
 from faceland_bench.metrics.arrays import Floats, Ints, Mask, distinct, grouped, numeric
 
 BLOCK_PAIRS = 3 << 20
-_CELLS_A_PAIR = 32  # about so many cells of a matrix product cost as much as one pair on its own
-_ROUNDER = 1.5 * 2.0**22  # adding and subtracting it rounds a cosine to a multiple of 2^-30
+_CELLS_A_PAIR = 64  # about so many cells of a matrix product cost as much as one pair on its own
+_STEP = 2.0**-30
+_ROUNDER = 1.5 * 2.0**52 * _STEP  # adding and subtracting it rounds a cosine to a multiple of _STEP
+_NUMBERS_AT_ONCE = 1 << 17
 
 
 def row_blocks(rows: int, columns: int, size: int | None = None) -> Iterator[slice]:
@@ -24,6 +27,8 @@ class Similarity(Protocol):
     """Scores in float64. Every score of a failed probe or gallery image is NaN."""
 
     shape: tuple[int, int]
+    step: float | None
+    """What every score is a whole multiple of, if there is such a number."""
 
     @property
     def failed_probes(self) -> NDArray[np.bool_]: ...
@@ -40,9 +45,9 @@ class Similarity(Protocol):
 
 def unit_rows(vectors: NDArray[Any]) -> Floats:
     """Unit-length float64 rows. A row that is non-finite or all zero becomes NaN."""
-    rows = vectors.astype(np.float64)
+    rows = vectors.astype(np.float64, order="C")
     with np.errstate(all="ignore"):
-        squared = np.einsum("ij,ij->i", rows, rows)
+        squared = np.vecdot(rows, rows)
         if (extreme := ~((squared > 1e-200) & (squared < 1e200))).any():
             rows[extreme] /= np.abs(rows[extreme]).max(axis=1, keepdims=True)
             squared[extreme] = np.square(rows[extreme]).sum(axis=1)
@@ -59,6 +64,8 @@ def _rounded(cosines: Floats) -> Floats:
 class Cosine:
     """Cosines in float64, rounded to 2^-30 so that equal ones tie in any order of summation."""
 
+    step: float | None = _STEP
+
     def __init__(self, gallery: ArrayLike, probes: ArrayLike) -> None:
         self.gallery, self.probes = numeric(gallery, "the gallery"), numeric(probes, "the probes")
         if self.gallery.size == 0 or self.probes.size == 0:
@@ -69,38 +76,37 @@ class Cosine:
                 f"found {self.gallery.shape} and {self.probes.shape}."
             )
         self.shape = (len(self.probes), len(self.gallery))
-        self._units = unit_rows(self.probes), unit_rows(self.gallery)
+        self._gallery_units = unit_rows(self.gallery)
+        self.failed_gallery = np.isnan(self._gallery_units[:, 0])
 
-    @property
-    def failed_probes(self) -> NDArray[np.bool_]:
-        return np.isnan(self._units[0][:, 0])
-
-    @property
-    def failed_gallery(self) -> NDArray[np.bool_]:
-        return np.isnan(self._units[1][:, 0])
+    @cached_property
+    def failed_probes(self) -> Mask:
+        parts = row_blocks(*self.probes.shape, _NUMBERS_AT_ONCE)
+        return np.concatenate([np.isnan(unit_rows(self.probes[part])[:, 0]) for part in parts])
 
     def block(self, rows: slice) -> Floats:
-        return _rounded(self._units[0][rows] @ self._units[1].T)
+        return _rounded(unit_rows(self.probes[rows]) @ self._gallery_units.T)
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats:
-        """Where the pairs are many for their images, they are picked out of matrix products."""
-        (probes, rows), (gallery, columns) = distinct(rows), distinct(columns)
-        scores = np.empty(len(rows))
-        if _CELLS_A_PAIR * len(rows) < len(probes) * len(gallery):
-            for part in row_blocks(len(rows), self.probes.shape[1], 1 << 15):
-                a, b = self._units[0][probes[rows[part]]], self._units[1][gallery[columns[part]]]
-                scores[part] = np.vecdot(a, b)
-            return _rounded(scores)
-        references, step = self._units[1][gallery], max(1, BLOCK_PAIRS // max(len(gallery), 1))
+        """Where each probe has many pairs, they are picked out of matrix products."""
+        scores, width = np.empty(len(rows)), self.probes.shape[1]
+        step = max(1, BLOCK_PAIRS // max(self.shape[1], width))
 
-        def fill(places: Ints) -> None:
+        def one_by_one(part: slice) -> None:
+            probes = unit_rows(self.probes[rows[part]])
+            scores[part] = _rounded(np.vecdot(probes, self._gallery_units[columns[part]]))
+
+        def from_a_product(places: Ints) -> None:
             start = rows[places[0]] // step * step
-            product = self._units[0][probes[start : start + step]] @ references.T
+            product = self.block(slice(start, start + step))
             scores[places] = product[rows[places] - start, columns[places]]
 
-        blocks = (rows // step).astype(np.min_scalar_type(len(probes) // step))
-        list(threads.computed(fill, grouped(blocks)))
-        return _rounded(scores)
+        if _CELLS_A_PAIR * len(rows) < self.shape[0] * self.shape[1]:
+            list(threads.computed(one_by_one, row_blocks(len(rows), width, _NUMBERS_AT_ONCE)))
+        else:
+            blocks = (rows // step).astype(np.min_scalar_type(self.shape[0] // step))
+            list(threads.computed(from_a_product, grouped(blocks)))
+        return scores
 
     def part(self, probes: Mask, gallery: Mask) -> "Cosine":
         return Cosine(self.gallery[gallery], self.probes[probes])
@@ -108,6 +114,8 @@ class Cosine:
 
 class ScoreMatrix:
     """Scores that the user computed. A NaN anywhere in a row fails that probe."""
+
+    step: float | None = None
 
     def __init__(self, scores: ArrayLike, distances: bool = False) -> None:
         self.scores = numeric(scores, "the score matrix")

@@ -5,8 +5,10 @@ and counted on all cores, and none is kept.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from faceland_bench import threads
 from faceland_bench.metrics.arrays import Floats, Ints
@@ -41,14 +43,29 @@ class _Counted:
     rivals: Rivals
 
 
-def _count(trials: Trials, block: slice, rising: Floats) -> _Counted:
+def _in_steps(scores: Floats, step: float) -> NDArray[np.int32]:
+    with np.errstate(invalid="ignore"):
+        return np.multiply(scores, 1 / step, out=np.empty(len(scores), np.int32), casting="unsafe")
+
+
+def _count(trials: Trials, block: slice, rising: NDArray[Any]) -> _Counted:
     scores = trials.impostors(block)
-    valid = len(scores) - int(np.count_nonzero(np.isnan(scores)))
-    top = scores.compress(scores >= rising.min(initial=np.inf))
+    absent = np.flatnonzero(np.isnan(scores))
+    top: NDArray[Any]
+    if trials.step and rising.size:  # whole numbers of half the width sort twice as fast
+        top, rising = _in_steps(scores, trials.step), _in_steps(rising, trials.step)
+        top[absent] = rising[0] - 1
+        np.maximum(top, rising[0] - 1, out=top)  # what lies below every threshold needs no order
+    else:
+        top = scores.compress(scores >= rising.min(initial=np.inf))
     top.sort()
-    reached = len(top) - np.searchsorted(top, rising, "left")
-    exceeded = len(top) - np.searchsorted(top, rising, "right")
-    return _Counted(scores, valid, reached, exceeded, trials.rivals(block, scores))
+    below = np.searchsorted(top, rising)
+    reached, exceeded = len(top) - below, len(top) - below
+    tied = np.flatnonzero(top.take(below, mode="clip") == rising) if top.size else below[:0]
+    exceeded[tied] = len(top) - np.searchsorted(top, rising[tied], "right")
+    return _Counted(
+        scores, len(scores) - len(absent), reached, exceeded, trials.rivals(block, scores)
+    )
 
 
 def survey(trials: Trials, sample: ImpostorSample | None = None) -> Survey:

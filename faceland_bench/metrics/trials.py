@@ -34,6 +34,8 @@ class Trials(ABC):
     genuine: Floats
     """Every genuine pair's score; NaN where it failed."""
     genuine_subjects: Ints
+    step: float | None = None
+    """What every score is a whole multiple of, if there is such a number."""
     probe_subjects: Ints = np.empty(0, np.intp)
     """This and the next two are empty unless each probe is searched for in a whole gallery."""
     mates: Ints = np.empty(0, np.intp)
@@ -74,7 +76,7 @@ class Trials(ABC):
 
     def _block_size(self, least: int = 0) -> int:
         """Each block is counted against every genuine score, so it should be the larger by far."""
-        return min(similarity.BLOCK_PAIRS, max(_CACHED_PAIRS, least, 16 * len(self.genuine)))
+        return min(similarity.BLOCK_PAIRS, max(_CACHED_PAIRS, least, 48 * len(self.genuine)))
 
 
 class MatrixTrials(Trials):
@@ -93,7 +95,7 @@ class MatrixTrials(Trials):
                 f"found {scores.shape[0]:,} probes and {scores.shape[1]:,} gallery images, but "
                 f"{len(probe_subjects):,} and {len(gallery_subjects):,} subjects for them."
             )
-        self.scores, self._same_images = scores, same_images
+        self.scores, self.step, self._same_images = scores, scores.step, same_images
         self.gallery_subjects, self.probe_subjects = gallery_subjects, probe_subjects
         self.pairs = len(probe_subjects) * len(gallery_subjects)
         self._by_subject = np.argsort(gallery_subjects, kind="stable")
@@ -145,7 +147,7 @@ class MatrixTrials(Trials):
         scores, mate = impostors.reshape(-1, len(self.gallery_subjects)), self.best_mate[block]
         best, ahead = np.fmax.reduce(scores, axis=1), np.zeros(len(scores), np.intp)
         beaten = np.flatnonzero(best >= mate)
-        marked = scores[beaten] >= mate[beaten, None]
+        marked = (scores >= mate[:, None])[beaten]
         if len(self._subject_starts) < len(self.gallery_subjects):
             marked = marked.take(self._by_subject, axis=1)
             marked = np.logical_or.reduceat(marked, self._subject_starts, axis=1)

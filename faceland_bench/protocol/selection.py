@@ -21,8 +21,8 @@ def matching(manifest: Manifest, where: Where) -> Mask:
     keep = np.ones(len(manifest), bool)
     for name, wanted in where.items():
         values = {_plain(value) for value in (wanted if isinstance(wanted, list) else [wanted])}
-        column = manifest.column(name)
-        keep &= column.is_in([v for v in column.unique() if _plain(v) in values]).to_numpy()
+        distinct, codes = manifest.coded(name)
+        keep &= np.array([_plain(value) in values for value in distinct])[codes]
     return keep
 
 
