@@ -9,7 +9,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from faceland_bench import threads
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics.arrays import Floats, Ints, Mask, distinct, grouped, numeric
+from faceland_bench.metrics.arrays import Floats, Ints, Mask, grouped, numeric
 
 BLOCK_PAIRS = 3 << 20
 _CELLS_A_PAIR = 64  # about so many cells of a matrix product cost as much as one pair on its own
@@ -81,7 +81,7 @@ class Cosine:
 
     @cached_property
     def failed_probes(self) -> Mask:
-        parts = row_blocks(*self.probes.shape, _NUMBERS_AT_ONCE)
+        parts = row_blocks(len(self.probes), self.probes.shape[1], _NUMBERS_AT_ONCE)
         return np.concatenate([np.isnan(unit_rows(self.probes[part])[:, 0]) for part in parts])
 
     def block(self, rows: slice) -> Floats:
