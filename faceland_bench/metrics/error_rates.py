@@ -58,7 +58,7 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
     """From tables of probe units by reference units.
 
     A pair's error belongs to both of its subjects, so summing by subject counts the noise of each
-    pair of subjects twice. The replicates are narrowed to count it once, which gives them the
+    pair of subjects twice. The replicates are scaled to count it once, which gives them the
     dyadic-robust variance. That is never taken to be below the variance of independent pairs.
     """
     total, rate = pairs.sum(), errors.sum() / pairs.sum()
@@ -68,9 +68,12 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
     by_unit = between.sum(axis=1) + own
     summed, counted_twice = by_unit @ by_unit, np.square(between).sum() / 2
     variance = max(summed - counted_twice, counted_twice)
-    narrowing = np.sqrt(variance / summed) if summed > 0 else 0.0
-    replicates = _shifted(rate, narrowing * by_unit @ (bootstrap.weights - 1))
     probes, references = (np.flatnonzero(pairs.any(axis=axis)) for axis in (1, 0))
+    if counted_twice:  # the rate is fitted to these same subjects, which hides some variance
+        count = max(len(np.union1d(probes, references)), 4)
+        variance *= count * (count - 1) / ((count - 2) * (count - 3))
+    scale = np.sqrt(variance / summed) if summed > 0 else 0.0
+    replicates = _shifted(rate, scale * by_unit @ (bootstrap.weights - 1))
     pairs_of_units = int(np.count_nonzero(np.triu(pairs + pairs.T, 1)))
     return Resampled(
         replicates,
@@ -81,11 +84,11 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
 
 
 def _shifted(rate: float, shifts: Floats) -> Floats:
-    """Shift on the arcsine scale, which gives a small rate its longer upper tail."""
+    """Shift on the log-odds scale, which gives a small rate its longer upper tail."""
     if not 0 < rate < 1:
         return np.full(len(shifts), rate)
-    angles = np.arcsin(np.sqrt(rate)) + shifts / (2 * np.sqrt(rate * (1 - rate)))
-    return np.square(np.sin(np.clip(angles, 0, np.pi / 2)))
+    log_odds = np.log(rate / (1 - rate)) + shifts / (rate * (1 - rate))
+    return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 
 def blended(first: Resampled, second: Resampled, share: float) -> Resampled:
