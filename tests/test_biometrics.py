@@ -208,7 +208,7 @@ def pooled_probes(study):
 
 
 def test_a_manifests_templates_are_pooled_by_media():
-    columns = {"template": lambda s: ["t"] * 200, "media": lambda s: np.where(s.frame < 4, "v", "")}
+    columns = {"template": lambda s: ["t"] * 200, "media": lambda s: np.where(s.frame < 4, "v", "NA")}
     study = Study('groups=["far"]', **columns)
     result, subjects = study.score(), np.arange(40)
     gallery, probes = pooled_probes(study)

@@ -33,7 +33,7 @@ def fields(file: TableFile) -> pl.DataFrame:
     lines = lines.with_row_index("line", 1).filter(text.str.contains(r"^\s*[^#\s,;]"))
     first = lines.head(1).collect(engine="streaming")["text"]
     if first.is_empty():
-        raise BenchError(f"{file.path}: holds no scores.")
+        raise BenchError(f"{file.path}: is empty, or holds no scores.")
     separator = _separator(first[0].strip())
     if separator != "," and b"," in file.data:
         text = text.str.replace_all(r"(\d),(\d)", "$1.$2")

@@ -9,7 +9,7 @@ from faceland_bench.errors import BenchError, located, some
 from faceland_bench.formats import bare_lists
 from faceland_bench.formats.headers import TableFile
 from faceland_bench.formats.submission import ID_NAMES
-from faceland_bench.formats.tables import Table
+from faceland_bench.formats.tables import Table, is_blank
 
 TEMPLATE_NAMES = ("template", "template_id", "tid")
 MEDIA_NAMES = ("media", "media_id", "mid", "sighting_id")
@@ -51,10 +51,10 @@ def read_templates(path: files.PathLike) -> pl.DataFrame:
             table = table.with_columns(media=pl.lit(""))
         # pandas writes 3.0 for 3 in a column that has gaps.
         template = pl.col("template").str.replace(r"^(\d+)\.0$", "$1")
-        table = table.with_columns(template=pl.when(template == "").then("id").otherwise(template))
+        table = table.with_columns(template=pl.when(is_blank(template)).then("id").otherwise(template))
         table = table.unique().sort("template", "id").with_row_index("row")
         if (twice := table.filter(pl.struct("template", "id").is_duplicated())).height:
             raise BenchError(f"gives {some(twice['id'].unique())} two media in one template.")
     first_of_medium = pl.col("row").min().over("template", "media")
-    media = pl.when(pl.col("media") == "").then("row").otherwise(first_of_medium)
+    media = pl.when(is_blank(pl.col("media"))).then("row").otherwise(first_of_medium)
     return table.select("id", "template", media=media.cast(pl.Int64))

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from faceland_bench import seeding
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.errors import BenchError
+from faceland_bench.formats.tables import is_blank
 from faceland_bench.metrics.arrays import Ints, Mask
 from faceland_bench.protocol.spec import Side, Where
 
@@ -56,7 +57,7 @@ def first_alike(manifest: Manifest, rows: Ints, column: str, apart: NDArray[Any]
     values = manifest.column(column).gather(rows)
     table = pl.DataFrame({"subject": manifest.subject_codes[rows], "value": values, "apart": apart})
     first = pl.col("place").min().over(table.columns)
-    choice = pl.when(pl.col("value") != "").then(first).otherwise("place")
+    choice = pl.when(is_blank(pl.col("value"))).then("place").otherwise(first)
     return table.with_row_index("place").select(choice).to_series().to_numpy().astype(np.intp)
 
 
