@@ -63,11 +63,44 @@ def test_a_development_set_that_gives_no_threshold(options, cause):
 
 def test_a_threshold_from_the_test_side_is_not_ranked():
     test, bare = write("eval.csv", EVAL), write("bare.txt", "1 0.9\n-1 0.2\n1 0.1\n-1 0.0\n")
-    with pytest.warns(BenchWarning, match="fixed on 1 of the subjects"):
-        assert fb.score(test, dev=write("dev.csv", DEV.replace("d,", "g,"))).unranked
+    overlapping = write("dev.csv", DEV.replace("d,", "g,"))
+    rows = "label,score,img1,img2\n1,9,ann,bo\n0,2,ann,cy\n0,1,bo,cy\n"
+    listed, half = write("all.csv", rows + "1,3,cy,di\n"), write("half.csv", rows)
+    for scored, dev in ((test, overlapping), (listed, half)):
+        for given in (dev, fb.score(dev)):
+            with pytest.warns(BenchWarning, match="fixed on subjects or images that it is scored"):
+                assert fb.score(scored, dev=given).unranked
     for dev in (bare, fb.score(bare)):
         with pytest.warns(BenchWarning, match="fixed on the pairs that it is scored on"):
             fb.score(bare, dev=dev)
+
+
+def test_a_development_set_on_another_scale_is_noticed():
+    test, table = write("eval.csv", EVAL), pl.read_csv(DEV.encode())
+    turned = write("turned.csv", table.with_columns(-pl.col("score")).write_csv())
+    with pytest.raises(BenchError, match="score worse than its impostors"):
+        fb.score(test, dev=turned)
+    with pytest.warns(BenchWarning, match="beyond all of these scores"):
+        fb.score(test, dev=write("wide.csv", table.with_columns(pl.col("score") * 100).write_csv()))
+
+
+def test_folds_take_the_threshold_of_their_own_number():
+    def with_folds(text, name, shifts):
+        table = pl.read_csv(text.encode())
+        parts = [table.with_columns(pl.col("score") + by, fold=n) for n, by in shifts.items()]
+        return write(name, pl.concat(parts).write_csv())
+
+    test = with_folds(EVAL, "eval.csv", {2: 0, 3: 0})
+    result = fb.score(test, dev=with_folds(DEV, "dev.csv", {3: -2, 2: -1}))
+    assert {f.fold: f.decisions["dev"].threshold for f in result.folds} == {2: 3, 3: 2}
+    with pytest.raises(BenchError, match="has the folds 1, 2, 3, and what is scored has 2, 3"):
+        fb.score(test, dev=with_folds(DEV, "dev.csv", {1: 0, 2: 0, 3: 0}))
+
+
+def test_files_of_other_people_cannot_be_compared():
+    results = [fb.score(write("a.csv", text)) for text in (EVAL, EVAL.replace("g,", "h,"))]
+    with pytest.raises(BenchError, match="differ in 'labels'"):
+        fb.compare(results)
 
 
 def test_forged_error_counts_are_refused():
@@ -95,7 +128,7 @@ class Study:
         table["modality"] = np.where(self.in_gallery, "visible", "nir")
         table |= {name: make(self) for name, make in columns.items()}
         pl.DataFrame(table).write_csv("manifest.csv")
-        sides = '[gallery]\nwhere={modality="visible"}\n[probes]\nwhere={modality="nir"}\n'
+        sides = '[gallery]\nwhere={modality="VIS"}\n[probes]\nwhere={modality="nir"}\n'
         text = f'task="recognition"\n{settings}\n[test]\nmanifest="manifest.csv"\n{sides}'
         self.protocol = write("study.toml", text)
 
@@ -199,6 +232,25 @@ def test_probes_without_a_mate_give_open_set_figures(fbench):
     fbench("score", listed, "-o", "a.json", "--report", "a.html")
     assert fb.leaderboard("a.json", "site").is_file()
     assert "tpir@1e-1" not in Study().score().metrics
+    table = pl.read_csv(listed, has_header=False, separator=" ", new_columns=list("gpis"))
+    best = table.sort("s", descending=True).group_by("i").head(5).select(*"gpis")
+    shortlists = fb.score(write("best.txt", best.write_csv(include_header=False, separator=" ")))
+    assert not {"rank1", "tpir@1e-1"} & shortlists.metrics.keys()
+
+
+def test_failing_only_the_non_mated_probes_gives_no_tpir():
+    study = Study(open_set=True)
+    for number in np.flatnonzero((study.subject % 4 == 0) & (study.frame < 2)):
+        study.submission["predictions"][study.ids[number]] = None
+    result = study.score()
+    assert "fail far more often" in result.metrics["tpir@1e-1"].reason
+    assert result["tpir@1e-1"] is None and "open_set" not in result.curves
+
+
+def test_one_mistyped_cell_leaves_the_other_pairs_of_its_group():
+    clean = Study('groups=["sex"]').score().groups["sex"]["f"]
+    mistyped = Study('groups=["sex"]', sex=lambda s: np.where(np.arange(200) == 1, "M", s.sex))
+    assert mistyped.score().groups["sex"]["f"] == clean
 
 
 def pooled_probes(study):
@@ -208,7 +260,10 @@ def pooled_probes(study):
 
 
 def test_a_manifests_templates_are_pooled_by_media():
-    columns = {"template": lambda s: ["t"] * 200, "media": lambda s: np.where(s.frame < 4, "v", "NA")}
+    columns = {
+        "template": lambda s: ["t"] * 200,
+        "media": lambda s: np.where(s.frame < 4, "v", "NA"),
+    }
     study = Study('groups=["far"]', **columns)
     result, subjects = study.score(), np.arange(40)
     gallery, probes = pooled_probes(study)
@@ -245,7 +300,7 @@ def test_a_trial_list_of_templates(header, fbench):
         100 * fb.metrics.match(gallery, subjects, probes, subjects).roc_auc
     )
     assert result.counts["subjects"] == 40
-    with pytest.raises(BenchError, match="with --templates"):
+    with pytest.raises(BenchError, match="needs --templates"):
         fb.score(study.submission, truth=truth)
     del study.submission["predictions"]["i001"]
     with pytest.raises(BenchError, match="1 of the templates' 200 images have no embedding"):

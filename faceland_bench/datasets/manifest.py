@@ -32,7 +32,7 @@ FILE_NAME = "manifest.csv"
 FRAME, PALETTE = "file_frame", "file_palette"
 FACE_NUMBER = r"#\d+$"
 _NEVER_FALSE_COLOUR = ["visible", "photo", "sketch"]
-_MODALITIES = {"vis": "visible", "near-infrared": "nir", "near_infrared": "nir", "lwir": "thermal"}
+MODALITIES = {"vis": "visible", "near-infrared": "nir", "near_infrared": "nir", "lwir": "thermal"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -91,7 +91,7 @@ class Manifest:
                 row = table.filter(pl.col(column) == "").row(0)
                 raise BenchError(f"a row has no {column}: {some(row, 4)}.")
         if "modality" in table.columns:
-            table = table.with_columns(pl.col("modality").str.to_lowercase().replace(_MODALITIES))
+            table = table.with_columns(pl.col("modality").str.to_lowercase().replace(MODALITIES))
         if not table["id"].is_sorted():
             order = table["id"].arg_sort().to_numpy()
             table = table[order]

@@ -41,7 +41,20 @@ SIDES = {
     ),
 }  # fmt: skip
 EITHER_SIDE = re.compile(r"[ab]|(img|image|file|path|id|name|face)_?([12abxy]|left|right)(_path)?")
-GROUPS = ("fold", "group", "set", "split", "subset", "condition", "protocol")
+GROUPS = (
+    "fold",
+    "group",
+    "set",
+    "split",
+    "subset",
+    "condition",
+    "protocol",
+    "sex",
+    "gender",
+    "ethnicity",
+    "race",
+    "age_group",
+)
 FOLD = re.compile(r"(k_?|cv_?)?folds?(_?(id|idx|index|number|no))?")
 SYSTEMS = (
     "system", "method", "algorithm", "matcher", "model", "model_name", "backbone", "metric",

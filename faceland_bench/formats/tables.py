@@ -23,7 +23,7 @@ NOT_A_NUMBER = ["na", "n/a", "#n/a", "null", "none"]
 
 def is_blank(cells: pl.Expr) -> pl.Expr:
     """Whether a text cell is empty, or says so as R and pandas do."""
-    return cells.str.to_lowercase().is_in(["", "nan", *NOT_A_NUMBER])
+    return cells.str.to_lowercase().is_in(["", "-", "nan", *NOT_A_NUMBER])
 
 
 def column_name(cell: str) -> str:

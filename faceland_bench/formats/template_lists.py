@@ -51,7 +51,9 @@ def read_templates(path: files.PathLike) -> pl.DataFrame:
             table = table.with_columns(media=pl.lit(""))
         # pandas writes 3.0 for 3 in a column that has gaps.
         template = pl.col("template").str.replace(r"^(\d+)\.0$", "$1")
-        table = table.with_columns(template=pl.when(is_blank(template)).then("id").otherwise(template))
+        table = table.with_columns(
+            template=pl.when(is_blank(template)).then("id").otherwise(template)
+        )
         table = table.unique().sort("template", "id").with_row_index("row")
         if (twice := table.filter(pl.struct("template", "id").is_duplicated())).height:
             raise BenchError(f"gives {some(twice['id'].unique())} two media in one template.")

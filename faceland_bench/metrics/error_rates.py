@@ -73,7 +73,7 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
         count = max(len(np.union1d(probes, references)), 4)
         variance *= count * (count - 1) / ((count - 2) * (count - 3))
     scale = np.sqrt(variance / summed) if summed > 0 else 0.0
-    replicates = _shifted(rate, scale * by_unit @ (bootstrap.weights - 1))
+    replicates = rate + scale * by_unit @ (bootstrap.weights - 1)
     pairs_of_units = int(np.count_nonzero(np.triu(pairs + pairs.T, 1)))
     return Resampled(
         replicates,
@@ -83,11 +83,11 @@ def _resampled_pairs(errors: Floats, pairs: Floats, bootstrap: Bootstrap) -> Res
     )
 
 
-def _shifted(rate: float, shifts: Floats) -> Floats:
-    """Shift on the log-odds scale, which gives a small rate its longer upper tail."""
+def with_long_tail(replicates: Floats, rate: float) -> Floats:
+    """First-order replicates, moved on the log-odds scale, as a small rate is skewed upwards."""
     if not 0 < rate < 1:
-        return np.full(len(shifts), rate)
-    log_odds = np.log(rate / (1 - rate)) + shifts / (rate * (1 - rate))
+        return np.full(len(replicates), rate)
+    log_odds = np.log(rate / (1 - rate)) + (replicates - rate) / (rate * (1 - rate))
     return np.asarray(1 / (1 + np.exp(-log_odds)))
 
 

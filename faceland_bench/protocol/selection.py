@@ -7,7 +7,7 @@ import polars as pl
 from numpy.typing import NDArray
 
 from faceland_bench import seeding
-from faceland_bench.datasets.manifest import Manifest
+from faceland_bench.datasets.manifest import MODALITIES, Manifest
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.tables import is_blank
 from faceland_bench.metrics.arrays import Ints, Mask
@@ -22,6 +22,8 @@ def matching(manifest: Manifest, where: Where) -> Mask:
     keep = np.ones(len(manifest), bool)
     for name, wanted in where.items():
         values = {_plain(value) for value in (wanted if isinstance(wanted, list) else [wanted])}
+        if name == "modality":  # the manifest's own were given these spellings
+            values = {MODALITIES.get(str(value), value) for value in values}
         distinct, codes = manifest.coded(name)
         keep &= np.array([_plain(value) in values for value in distinct])[codes]
     return keep

@@ -164,6 +164,8 @@ class Result(Struct, kw_only=True):
     provenance: Provenance
     folds: Annotated[list[FoldResult], Meta(min_length=1)]
     replicates: dict[str, list[float | None]] = {}
+    marks: list[str] = []
+    """Where it may serve as `--dev`: hashes of its subjects' names, or else of its images'."""
 
     @property
     def partial(self) -> bool:

@@ -57,7 +57,7 @@ def methods(result: Result) -> str:
         sentences.append(
             "A template is the sum over its media of their images' mean normalised embedding."
         )
-    if result.provenance.submission_kind == "embeddings":
+    if result.provenance.submission_kind == "embeddings" or "templates" in result.counts:
         sentences.append("Embeddings were compared by cosine similarity.")
     sentences.append(
         "Ties count against the probe. The verification rate is the highest whose false accept "

@@ -1,7 +1,7 @@
 """`--dev`: thresholds that were fixed beforehand, on the scores of other subjects."""
 
 import hashlib
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -16,6 +16,11 @@ from faceland_bench.scoring.result import NOT_RANKED, Result
 from faceland_bench.tasks.recognition.listed_pairs import SCORE_FILES, ListedPairs
 from faceland_bench.tasks.recognition.metric_table import far_key
 
+_REVERSED = (
+    "its genuine pairs score worse than its impostors. Both files must hold similarities, or both "
+    "distances."
+)
+
 
 @dataclass(frozen=True)
 class Development:
@@ -28,8 +33,8 @@ class Development:
     sha256: str
     scores_sha256: str
     """Of the scores or the submission that the thresholds come from."""
-    subjects: Collection[str] = ()
-    """Their names, where a score file gives them."""
+    marks: Collection[str]
+    """Of its subjects or images."""
     result: Result | None = None
     is_bound_to_folds: bool = False
     """Whether these are a protocol's validation subjects, who are test subjects of other folds."""
@@ -63,10 +68,10 @@ class Development:
                 f"{self.source}: has no fold {absent[0]}, only {some(thresholds, 20)}. Each fold "
                 "takes its threshold from its own validation subjects."
             )
-        if not self.is_bound_to_folds and len(thresholds) > len(folds) == 1 == folds[0]:
+        if not self.is_bound_to_folds and set(thresholds) != set(folds):
             raise BenchError(
-                f"{self.source}: has {len(thresholds)} folds, and so as many thresholds, for one "
-                "fold of scores. Drop its column 'fold' to pool them."
+                f"{self.source}: has the folds {some(thresholds, 20)}, and what is scored has "
+                f"{some(folds, 20)}. Give both the same, or drop its column 'fold' to pool it."
             )
         found = {fold: value for fold in folds if (value := thresholds[fold]) is not None}
         if len(found) < len(folds):
@@ -76,14 +81,17 @@ class Development:
             )
         return found
 
-    def mark(self, result: Result, subjects: Iterable[str]) -> None:
-        """Record where the thresholds came from, and any leak into the test `subjects`."""
+    def mark(self, result: Result, tested: set[str]) -> None:
+        """Record where the thresholds came from, and any leak. `tested` are the test's marks."""
         at = "the EER" if self.far is None else f"an FMR of {100 * self.far:g}%"
+        name = self.result.name if self.result else Path(self.source).name
         result.provenance.dev_sha256 = self.sha256
-        result.notes.append(f"The threshold was fixed beforehand, at {at} of the development set.")
+        result.notes.append(f"The threshold is that of {at} on the development set, {name}.")
+        if self.result and self.result.provenance.run and name != result.name:
+            result.diagnosis.append(f"this is {result.name}, and the threshold is that of {name}.")
         leak, advice = None, ""
-        if shared := len(set(self.subjects).intersection(subjects)):
-            leak = f"its threshold was fixed on {shared:,} of the subjects that it is scored on"
+        if not self.is_bound_to_folds and not tested.isdisjoint(self.marks):
+            leak = "its threshold was fixed on subjects or images that it is scored on"
             advice = " If those are other people of the same names, rename them."
         elif self._is_of_the_test_pairs(result):
             leak = "its threshold was fixed on the pairs that it is scored on"
@@ -139,6 +147,8 @@ def _from_result(result: Result, source: str, far: float | None) -> Development:
             )
         if any(note.startswith(NOT_RANKED) for note in result.notes):
             raise BenchError(f"cannot fix a threshold, since {result.unranked}.")
+        if result.diagnosis:
+            raise BenchError(f"cannot fix a threshold, since {result.diagnosis[0]}")
         if any(key not in fold.thresholds for fold in result.folds):
             option = "" if far is None else f" with --far {far:g}"
             raise BenchError(f"has no threshold at {key}. Score it again{option}.")
@@ -149,7 +159,14 @@ def _from_result(result: Result, source: str, far: float | None) -> Development:
     }
     about, digest = result.provenance, hashlib.sha256(result.to_json()).hexdigest()
     return Development(
-        source, far, thresholds, about.distances, digest, about.submission_sha256, result=result
+        source,
+        far,
+        thresholds,
+        about.distances,
+        digest,
+        about.submission_sha256,
+        result.marks,
+        result,
     )
 
 
@@ -167,9 +184,12 @@ def _from_score_file(path: files.PathLike, far: float | None, options: ScoreOpti
                 "with its --truth or --impostors and -o dev.json, and give that result."
             )
         pairs = ListedPairs.of(listed, options.distances)
-        folds = enumerate(pairs.trials()[0], 1)
-        thresholds = {number: Match(trials).threshold(far) for number, trials in folds}
+        matches = {number: Match(trials) for number, trials in pairs.trials()[0].items()}
+        if any(
+            match.eer > 0.5 and match.roc_auc < 0.4 and match.roc.thresholds.size
+            for match in matches.values()
+        ):
+            raise BenchError(_REVERSED)
+        thresholds = {number: match.threshold(far) for number, match in matches.items()}
     digest = files.sha256(path)
-    return Development(
-        str(path), far, thresholds, pairs.are_distances, digest, digest, pairs.subject_names
-    )
+    return Development(str(path), far, thresholds, pairs.are_distances, digest, digest, pairs.marks)

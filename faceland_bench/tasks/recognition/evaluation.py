@@ -19,8 +19,9 @@ from faceland_bench.tasks.recognition import scoring
 from faceland_bench.tasks.recognition.claims import explain_claim, wanted_figures
 from faceland_bench.tasks.recognition.development import Development, read_development
 from faceland_bench.tasks.recognition.fold import Fold
+from faceland_bench.tasks.recognition.marks import marks_of, stored
 from faceland_bench.tasks.recognition.metric_table import DEV, METRICS
-from faceland_bench.tasks.recognition.sides import Joined, Sides, describes_subjects
+from faceland_bench.tasks.recognition.sides import Joined, Sides
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -46,12 +47,10 @@ class RecognitionEvaluation(FoldEvaluation):
         found = read_development(self.options)
         return found and found.applied_to(self.options.distances, self.benchmark)
 
-    @cached_property
-    def _group_columns(self) -> dict[str, bool]:
-        """Those that the manifest has, and whether each describes subjects."""
-        folds, known = list(self.subsets.values()), self.manifest.table.columns
-        columns = (column for column in self.benchmark.protocol.groups if column in known)
-        return {column: describes_subjects(folds, column) for column in columns}
+    @property
+    def _group_columns(self) -> list[str]:
+        known = self.manifest.table.columns
+        return [column for column in self.benchmark.protocol.groups if column in known]
 
     def signature_fields(self) -> dict[str, object]:
         return {DEV: self.development.criterion} if self.development else {}
@@ -78,7 +77,7 @@ class RecognitionEvaluation(FoldEvaluation):
             trials = MatrixTrials(joined.scores, subjects[in_gallery], subjects[~in_gallery])
             counts = {"expected": len(sides.images), "missing": joined.failed_images}
             counts["probes"], counts["gallery"] = joined.scores.shape
-            groups = [sides.groups(trials, *column) for column in self._group_columns.items()]
+            groups = [sides.groups(trials, column) for column in self._group_columns]
             thresholds = {DEV: fixed[number]} if fixed else {}
             yield Fold(
                 number, trials.checked(), counts, chain(*groups) if groups else None, thresholds
@@ -94,19 +93,15 @@ class RecognitionEvaluation(FoldEvaluation):
         for column in protocol.groups:
             if column not in self._group_columns:
                 scored.note_absent_group(column)
-            elif self._group_columns[column]:
-                scored.notes.append(
-                    f"By {column}, both subjects of a non-mated pair are in its group."
-                )
-            else:
-                scored.notes.append(f"By {column}, a pair is in the group of its probe.")
         if any(sides.has_templates for sides in self.sides.values()):
             scored.counts["templates"] = scored.counts["probes"] + scored.counts["gallery"]
             scored.notes.append(
                 f"The images are pooled into {scored.counts['templates']:,} templates."
             )
+        elif "template_id" in self.manifest.table.columns:
+            scored.notes.append("No images are pooled. For that, call their column 'template'.")
         if self.submission_kind == "scores":
-            scored.diagnosis = scoring.diagnose_order(scored, options.distances)
+            scored.diagnosis += scoring.diagnose_order(scored, options.distances)
         else:
             parts = self.submission.parts.values()
             scored.counts["dimension"] = max(rows.values.shape[1] for rows in parts)
@@ -114,11 +109,13 @@ class RecognitionEvaluation(FoldEvaluation):
 
     def result(self) -> Result:
         result = super().result()
-        if self.development:
-            tested = chain.from_iterable(
-                subset.subjects.unique() for subset in self.subsets.values()
-            )
-            self.development.mark(result, tested)
+        if self.development or self.options.validation:
+            tested = chain.from_iterable(s.subjects.unique() for s in self.subsets.values())
+            marks = marks_of("subject", tested)
+            if self.options.validation:
+                result.marks = stored(marks)
+            if self.development:
+                self.development.mark(result, marks)
         return result
 
     def explain(self, claim: Claim, result: Result) -> str:

@@ -15,7 +15,7 @@ from faceland_bench.metrics.trials import Trials
 from faceland_bench.scoring.aggregate import over_folds, percent
 from faceland_bench.scoring.result import Table
 from faceland_bench.scoring.scored import Scored
-from faceland_bench.tasks.recognition.metric_table import METRICS, RANKS
+from faceland_bench.tasks.recognition.metric_table import METRICS, RANKS, rate_over_folds
 
 
 @dataclass(frozen=True)
@@ -75,7 +75,7 @@ def add_groups(scored: Scored, folds: Iterable[dict[tuple[str, str], GroupFigure
         scored.groups.setdefault(column, {})[value] = row | {k: m.value for k, m in means.items()}
         for key in means:
             if each := [part.resampled[key] for part in parts if key in part.resampled]:
-                mean = Resampled.over(each)
+                mean = rate_over_folds(key, means[key].value, each)
                 scored.add_group_interval(
                     (column, value),
                     key,

@@ -1,18 +1,20 @@
 """From a list of labelled scores to the trials of each of its folds and groups."""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
 from dataclasses import dataclass, replace
 
 import numpy as np
 import polars as pl
 
 from faceland_bench import files
-from faceland_bench.errors import BenchError
+from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.pair_lists import PairList, numbers_of
 from faceland_bench.formats.point_names import natural
 from faceland_bench.metrics.arrays import Ints, Mask
 from faceland_bench.metrics.trials import ListTrials, SeparateTrials, Trials
 from faceland_bench.tasks.recognition.listed_subjects import Subjects, subjects_of
+from faceland_bench.tasks.recognition.marks import marks_of
 
 SCORE_FILES = "scores"
 """What a result has for its protocol when it is of a list."""
@@ -35,6 +37,11 @@ def _self_matches(names: pl.DataFrame, subjects: Subjects | None, genuine: Mask)
     return same_name & genuine
 
 
+def _image_marks(listed: PairList) -> set[str]:
+    names = listed.known_names.filter(~listed.known_names.str.contains(r"^\d*$"))
+    return marks_of("image", names) if len(names) > 2 else set()
+
+
 def _with_failed_probes(pairs: pl.DataFrame) -> pl.DataFrame:
     """As in a score matrix, one NaN fails its probe, unless it is the reference that failed."""
     failed = pl.col("score").is_nan()
@@ -54,7 +61,15 @@ def _probe_images(pairs: pl.DataFrame) -> Ints | None:
         return None
     images = pairs.select(pl.struct("image", "probe").rle_id()).to_series().to_numpy()
     sizes = np.bincount(images)
-    return images if 2 <= sizes.min() == sizes.max() else None
+    if not 2 <= sizes.min() == sizes.max():
+        return None
+    # Each probe's best few candidates are as many too, but are not the whole gallery.
+    probe, reference = pairs["probe"].to_numpy(), pairs["reference"].to_numpy()
+    is_new = np.r_[True, (images[1:] != images[:-1]) | (reference[1:] != reference[:-1])]
+    is_enrolled = np.bincount(reference, minlength=probe.max() + 1) > 0
+    others = np.count_nonzero(is_enrolled) - is_enrolled[probe[:: sizes[0]]]
+    met = np.bincount(images[is_new & (probe != reference)], minlength=len(sizes))
+    return images if np.array_equal(met, others) else None
 
 
 def _ranked_trials(pairs: pl.DataFrame) -> tuple[Trials, str]:
@@ -80,7 +95,8 @@ class ListedPairs:
     groups: pl.DataFrame
     subjects: int
     """Where the list implies none, each pair counts as one."""
-    subject_names: list[str]
+    marks: set[str]
+    """Of the subjects' names, or else of the images', unless those are mere numbers."""
     are_distances: bool
     """Whether the file had distances. They are negated here, so that higher means more alike."""
     first_subject: int = 0
@@ -99,12 +115,14 @@ class ListedPairs:
         scores = np.where(itself, 0.0, -listed.scores if distances else listed.scores)
         columns = {"score": scores, "genuine": genuine, "itself": itself}
         if subjects is None:
-            return cls(pl.DataFrame(columns), listed.groups, len(genuine), [], distances)
+            return cls(
+                pl.DataFrame(columns), listed.groups, len(genuine), _image_marks(listed), distances
+            )
         columns |= {"reference": subjects.reference, "probe": subjects.probe}
         if listed.has_probes:
             columns |= {c.name: numbers_of(c) for c in names if c.name in ("template", "image")}
-        named = subjects.names.to_list() if subjects.are_named else []
-        return cls(pl.DataFrame(columns), listed.groups, len(subjects.names), named, distances)
+        marks = marks_of("subject", subjects.names) if subjects.are_named else _image_marks(listed)
+        return cls(pl.DataFrame(columns), listed.groups, len(subjects.names), marks, distances)
 
     @property
     def names_subjects(self) -> bool:
@@ -121,10 +139,15 @@ class ListedPairs:
             yield value, replace(self, pairs=pairs, groups=groups, first_subject=first)
             first += len(pairs)
 
-    def folds(self) -> list["ListedPairs"]:
-        has_folds = "fold" in self.groups.columns
-        parts = [part for _, part in self.divided_by("fold")] if has_folds else [self]
-        return [part.with_failed_probes() for part in parts]
+    def folds(self) -> dict[int, "ListedPairs"]:
+        """By their own numbers if those count from 1, and otherwise numbered in turn."""
+        parts = dict(self.divided_by("fold")) if "fold" in self.groups.columns else {"1": self}
+        numbers = [int(name) if name.isdecimal() and len(name) < 7 else 0 for name in parts]
+        if 0 in numbers or len(set(numbers)) < len(numbers):
+            numbers = list(range(1, len(parts) + 1))
+        return {
+            n: part.with_failed_probes() for n, part in zip(numbers, parts.values(), strict=True)
+        }
 
     def with_failed_probes(self) -> "ListedPairs":
         return replace(self, pairs=_with_failed_probes(self.pairs))
@@ -138,20 +161,22 @@ class ListedPairs:
         subjects = self.first_subject + np.arange(len(scores))
         return SeparateTrials(np.sort(scores[genuine]), np.sort(scores[~genuine]), subjects)
 
-    def trials(self) -> tuple[list[Trials], str]:
-        """Each fold's trials, and a hash of the labels."""
-        folds, found = self.folds(), list[tuple[Trials, str]]()
+    def _checked_trials(self, with_ranks: bool) -> tuple[Trials, str]:
         if self.names_subjects:
-            found = [_ranked_trials(fold.pairs) for fold in folds]
-            if len({trials.probe_subjects.size > 0 for trials, _ in found}) > 1:  # ranks need all
-                found = [_ranked_trials(fold.pairs.drop("image")) for fold in folds]
-        else:
-            for trials in (fold.unranked_trials().checked() for fold in folds):
-                mated = len(trials.genuine)
-                found.append((trials, f"{mated}+{trials.pairs - mated}"))
-        hashes = [labels for _, labels in found]
-        labels = hashes[0] if len(folds) == 1 else files.short_hash(map(str.encode, hashes))
-        return [trials for trials, _ in found], labels
+            return _ranked_trials(self.pairs if with_ranks else self.pairs.drop("image"))
+        trials = self.unranked_trials().checked()
+        return trials, f"{len(trials.genuine)}+{trials.pairs - len(trials.genuine)}"
+
+    def trials(self, with_ranks: bool = True) -> tuple[dict[int, Trials], str]:
+        """Each fold's trials, and a hash of the labels."""
+        folds, found, hashes = self.folds(), {}, []
+        for number, fold in folds.items():
+            with located(f"fold {number}") if len(folds) > 1 else nullcontext():
+                found[number], labels = fold._checked_trials(with_ranks)
+            hashes.append(labels)
+        if len({trials.probe_subjects.size > 0 for trials in found.values()}) > 1:
+            return self.trials(with_ranks=False)  # ranks need every fold
+        return found, hashes[0] if len(folds) == 1 else files.short_hash(map(str.encode, hashes))
 
 
 def _are_subjects(names: pl.DataFrame, genuine: Mask) -> bool:

@@ -1,12 +1,16 @@
 """The recognition metrics, and how each follows from the ranks and the ROC."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 
 from faceland_bench.metrics.arrays import Floats, Ints
+from faceland_bench.metrics.error_rates import with_long_tail
 from faceland_bench.metrics.matching import cmc
+from faceland_bench.metrics.resampling import Resampled
 from faceland_bench.metrics.roc import Roc
+from faceland_bench.metrics.survey import FAILED, NO_MATE
 from faceland_bench.scoring.aggregate import mean_curve, percent
 from faceland_bench.scoring.metric_table import Interval, MetricInfo, MetricTable
 from faceland_bench.scoring.result import Decisions, Samples, Table
@@ -124,6 +128,14 @@ CMC_LENGTH = 20
 _ROC_POINTS_A_DECADE = 20
 
 
+def rate_over_folds(key: str, value: float | None, folds: list[Resampled]) -> Resampled:
+    """The replicates of a rate's mean over the folds, which is `value` in percent."""
+    mean = Resampled.over(folds)
+    if key == "fmr":
+        return replace(mean, replicates=with_long_tail(mean.replicates, (value or 0.0) / 100))
+    return replace(mean, replicates=mean.replicates.clip(0, 1))
+
+
 def far_key(far: float, family: str = "vr") -> str:
     digits, exponent = f"{far:.9e}".split("e")
     return f"{family}@{digits.rstrip('0').rstrip('.')}e{int(exponent)}"
@@ -141,6 +153,18 @@ def roc_of(samples: Samples) -> Roc:
     )
 
 
+def failures_favour_it(ranks: Ints, open_set: Roc) -> bool:
+    """Whether non-mated probes fail more often than mated ones, by over three standard errors.
+
+    Leaving those out of the FPIR would then raise the TPIR at no cost.
+    """
+    mated, others = open_set.genuine, int(np.count_nonzero(ranks == NO_MATE))
+    failed_mated, failed_others = np.count_nonzero(ranks == FAILED), others - open_set.impostors
+    overall = (failed_mated + failed_others) / (mated + others)
+    error = np.sqrt(overall * (1 - overall) * (1 / mated + 1 / others))
+    return bool(failed_others / others - failed_mated / mated > 3 * error)
+
+
 def recognition_figures(
     ranks: Ints,
     roc: Roc,
@@ -154,7 +178,9 @@ def recognition_figures(
         table = {f"rank{k}": percent(rates[k - 1]) for k in RANKS}
     table |= {far_key(far): percent(roc.at_far(far).vr) for far in fars}
     if open_set:
-        table |= {far_key(fpir, "tpir"): percent(open_set.at_far(fpir).vr) for fpir in FPIRS}
+        is_fair = not failures_favour_it(ranks, open_set)
+        for fpir in FPIRS:
+            table[far_key(fpir, "tpir")] = percent(open_set.at_far(fpir).vr) if is_fair else None
     table |= {"eer": percent(roc.eer), "roc_auc": percent(roc.area)}
     if found := decisions.get(ACCURACY):
         errors = found.false_matches + found.false_non_matches
@@ -185,6 +211,6 @@ def recognition_curves(
         curves["cmc"] = mean_curve(
             np.arange(1.0, CMC_LENGTH + 1), (cmc(r, CMC_LENGTH) for r in ranks)
         )
-    if all(open_sets):
+    if all(roc and not failures_favour_it(r, roc) for r, roc in zip(ranks, open_sets, strict=True)):
         curves["open_set"] = mean_curve(*_rates([roc for roc in open_sets if roc]))
     return curves

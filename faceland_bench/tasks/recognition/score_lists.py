@@ -30,6 +30,7 @@ from faceland_bench.tasks.recognition.development import read_development
 from faceland_bench.tasks.recognition.fold import Fold
 from faceland_bench.tasks.recognition.groups import Group
 from faceland_bench.tasks.recognition.listed_pairs import SCORE_FILES, ListedPairs
+from faceland_bench.tasks.recognition.marks import stored
 from faceland_bench.tasks.recognition.metric_table import ACCURACY, DEV, FARS, METRICS
 from faceland_bench.tasks.recognition.scoring import diagnose_order, score_recognition
 
@@ -50,6 +51,7 @@ class ScoreFileEvaluation(Evaluation):
         self.source = os.fspath(submission) if is_path else "the submission"
         self.name = default_name(self.source)
         self.digest, self._pooling_notes = "", list[str]()
+        self._pooling_counts: dict[str, int] = {}
         self._labels_besides: list[bytes] = []
         """For the signature: which images make up the templates."""
         development = read_development(options)
@@ -70,6 +72,10 @@ class ScoreFileEvaluation(Evaluation):
             pairs = trial_lists.sorted_text(listed)
             self.labels = files.short_hash(
                 chain([self.labels.encode()], pairs, self._labels_besides)
+            )
+        elif self.listed.marks:  # two sets of other people may well be of one size
+            self.labels = files.short_hash(
+                map(str.encode, [self.labels, *sorted(self.listed.marks)])
             )
         self.development = development and development.applied_to(self.listed.are_distances)
 
@@ -128,9 +134,15 @@ class ScoreFileEvaluation(Evaluation):
                 return rows
             templates, failed = trial_lists.pooled(rows, members, options.allow_missing)
         self._labels_besides.append(members.write_csv().encode())
+        self._pooling_counts["templates"] = len(templates.ids)
         left_out = f" {failed:,} of them failed, and are left out." if failed else ""
+        media = members["media"].n_unique()
+        by_media = (
+            f" by way of {media:,} media" if media < len(members) else ", each its own medium"
+        )
         self._pooling_notes.append(
-            f"{len(members):,} images are pooled into {len(templates.ids):,} templates.{left_out}"
+            f"{len(members):,} images are pooled into {len(templates.ids):,} templates{by_media}."
+            f"{left_out}"
         )
         return templates
 
@@ -139,15 +151,17 @@ class ScoreFileEvaluation(Evaluation):
         return [column for column in self.listed.groups.columns if column != "fold"]
 
     def _folds(self) -> Iterator[Fold]:
-        numbers = range(1, len(self.trials) + 1)
+        numbers = list(self.trials)
         fixed: dict[str, dict[int, float]] = {}
         if self.development:
             fixed[DEV] = self.development.for_folds(numbers)
         if len(numbers) > 1:
-            fixed[ACCURACY] = dict(zip(numbers, cross_validated(self.trials), strict=True))
-        parts = self.listed.folds() if self._group_columns else []
-        for number, trials in zip(numbers, self.trials, strict=True):
-            groups = self._groups(parts[number - 1]) if parts else None
+            fixed[ACCURACY] = dict(
+                zip(numbers, cross_validated(list(self.trials.values())), strict=True)
+            )
+        parts = self.listed.folds() if self._group_columns else {}
+        for number, trials in self.trials.items():
+            groups = self._groups(parts[number]) if parts else None
             thresholds = {purpose: by_fold[number] for purpose, by_fold in fixed.items()}
             yield Fold(number, trials, groups=groups, thresholds=thresholds)
 
@@ -170,7 +184,7 @@ class ScoreFileEvaluation(Evaluation):
             notes.append(f"{count:,} pairs compare an image with itself and are left out.")
         if not self.listed.names_subjects:
             notes.append("The scores name no subjects, so pairs count as independent.")
-        elif self.trials[0].probe_subjects.size == 0:
+        elif next(iter(self.trials.values())).probe_subjects.size == 0:
             notes.append(
                 "Not every probe is named and meets the same gallery, so ranks are left out."
             )
@@ -180,7 +194,7 @@ class ScoreFileEvaluation(Evaluation):
         fields: dict[str, object] = {"protocol": SCORE_FILES, "version": 1}
         if self.development:
             fields[DEV] = self.development.criterion
-        folds = signature.ranges(list(range(1, len(self.trials) + 1)))
+        folds = signature.ranges(list(self.trials))
         return signature.line(fields | {"folds": folds, "labels": self.labels})
 
     def result(self) -> Result:
@@ -189,8 +203,9 @@ class ScoreFileEvaluation(Evaluation):
         seed = line if options.intervals else None
         with located(self.source):
             scored = score_recognition(self._folds(), listed.subjects, wanted, seed)
-        scored.diagnosis = diagnose_order(scored, listed.are_distances)
+        scored.diagnosis += diagnose_order(scored, listed.are_distances)
         self._add_own_eers(scored)
+        scored.counts |= self._pooling_counts
         provenance = Provenance(
             __version__,
             self.digest,
@@ -203,9 +218,9 @@ class ScoreFileEvaluation(Evaluation):
         result = scored.as_result(name, SCORE_FILES, self.task, line, provenance)
         result.resampled = "subjects" if listed.names_subjects else "pairs"
         result.notes += self._notes()
-        result.unranked = self.leak
+        result.unranked, result.marks = self.leak, stored(listed.marks)
         if self.development:
-            self.development.mark(result, listed.subject_names)
+            self.development.mark(result, listed.marks)
         if not (listed.names_subjects or result.unranked):
             result.unranked = (
                 "its scores name no subjects, so they cannot be paired with another entry's"
@@ -213,4 +228,4 @@ class ScoreFileEvaluation(Evaluation):
         return result
 
     def explain(self, claim: Claim, result: Result) -> str:
-        return explain_claim(claim, result, self.trials)
+        return explain_claim(claim, result, self.trials.values())

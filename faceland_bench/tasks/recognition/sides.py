@@ -1,6 +1,6 @@
 """What one fold of a protocol compares: its gallery and its probes, as images or as templates."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -86,19 +86,16 @@ class Sides:
         differs = (values != values.gather(self._first_images[self._templates])).to_numpy()
         return values.gather(self._first_images).scatter(np.unique(self._templates[differs]), MIXED)
 
-    def groups(self, trials: MatrixTrials, column: str, of_subjects: bool) -> Iterator[Group]:
-        """A group of subjects is compared within itself, and any other with the whole gallery."""
-        in_gallery = self.compared.in_gallery
+    def groups(self, trials: MatrixTrials, column: str) -> Iterator[Group]:
+        """A group's probes, against the gallery images of the subjects that occur in the group."""
+        in_gallery, subjects = self.compared.in_gallery, self.compared.subject_codes
         for value, places in places_by_value(self._values(column)).items():
             is_member = np.zeros(len(in_gallery), bool)
             is_member[places] = True
-            probes, gallery = is_member[~in_gallery], is_member[in_gallery] | (not of_subjects)
+            probes, gallery = (
+                is_member[~in_gallery],
+                np.isin(subjects[in_gallery], subjects[places]),
+            )
             if probes.any():
                 part = trials.part(probes, gallery) if gallery.any() else None
                 yield Group(column, value, part, np.flatnonzero(probes))
-
-
-def describes_subjects(folds: Sequence[Subset], column: str) -> bool:
-    """Whether all the images of each subject have one value, as with sex, and unlike distance."""
-    tables = (pl.DataFrame({"who": s.subject_codes, "value": s.column(column)}) for s in folds)
-    return not pl.concat(tables).unique()["who"].is_duplicated().any()

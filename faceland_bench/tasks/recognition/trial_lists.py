@@ -50,7 +50,9 @@ def _refuse_absent(trials: PairList, absent: Mask, allow_missing: bool) -> None:
         first = " and ".join(trials.names.select(SIDES).row(int(absent.argmax())))
         fix = "Pass --allow-missing to count these as failures."
         if absent.all():
-            fix = "If the list names templates, give the images of each with --templates."
+            fix = (
+                "A list of templates needs --templates, with the same names in its column template."
+            )
         raise BenchError(
             f"{absent.sum():,} of {len(absent):,} pairs have no score or embedding (first: "
             f"{first}). {fix}"
