@@ -21,7 +21,8 @@ _HOMES = {
     "plan_study": "runs.study",
     "predict": "inference.predicting",
     "pretrain": "runs.pretraining",
-    "table": "reports.paper_tables",
+    "table": "reports.tables",
+    "plot": "reports.plotting",
     "run": "runs.runner",
     "score": "api.scoring",
 }
@@ -41,8 +42,9 @@ if TYPE_CHECKING:
     from faceland_bench.inference.predicting import export_model as export_model
     from faceland_bench.inference.predicting import predict as predict
     from faceland_bench.reports.comparison import compare as compare
-    from faceland_bench.reports.paper_tables import table as table
+    from faceland_bench.reports.plotting import plot as plot
     from faceland_bench.reports.site import leaderboard as leaderboard
+    from faceland_bench.reports.tables import table as table
     from faceland_bench.runs.pretraining import pretrain as pretrain
     from faceland_bench.runs.runner import run as run
     from faceland_bench.runs.study import plan_study as plan_study

@@ -12,6 +12,7 @@ from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports.site import leaderboard
 from faceland_bench.runs import runner
+from faceland_bench.runs.seed_folders import RESULT
 from faceland_bench.scoring.result import Result
 
 EXAMPLES = catalogue.FOLDER / "demo"
@@ -29,7 +30,7 @@ def _scored_example(example: Path, runs: Path, annotations: Path | None, guard: 
         folder, f"an example of the demo ({result.provenance.submission_sha256[:10]})"
     ) as scratch:
         shutil.copyfile(example, scratch / tasks.get(result.task).model_io().submission_name)
-        files.write(scratch / runner.RESULT, result.to_json())
+        files.write(scratch / RESULT, result.to_json())
     return result
 
 

@@ -1,4 +1,4 @@
-"""`fbench plot`: figures of submissions."""
+"""`fbench plot --protocol`: figures of submissions."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -11,10 +11,9 @@ from faceland_bench.scoring.options import ScoreOptions
 
 
 def plot_submissions(
-    submissions: Sequence[Any],
+    submissions: Sequence[tuple[Any, ScoreOptions]],
     protocol: files.PathLike,
     output: files.PathLike,
-    options: ScoreOptions,
     overwrite: bool,
 ) -> None:
     """Write each of the task's figures as PDF, SVG and PNG."""
@@ -23,7 +22,7 @@ def plot_submissions(
         found = catalogue.get(protocol)
         task = tasks.get(found.task)
         figures = task.plot_submissions(
-            [task.evaluate(each, found, options) for each in submissions]
+            [task.evaluate(each, found, options) for each, options in submissions]
         )
     with guard.folder(output, "a plot") as scratch:
         for name, figure in figures.items():

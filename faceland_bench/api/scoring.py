@@ -27,6 +27,7 @@ def score(
     splits: PathLike | None = None,
     validation: bool = False,
     name: str | None = None,
+    seed: int | None = None,
     scheme: str | int | None = None,
     normaliser: str | None = None,
     threshold: float | None = None,
@@ -69,6 +70,9 @@ def score(
         Score the validation subjects, and not the test ones.
     name : str, optional
         The entry's name in tables.
+    seed : int, optional
+        The seed that the model was trained with. Results with one name and different seeds are one
+        row of a table, with their mean and spread.
     scheme : str, optional
         The order of the points, where their count cannot tell, such as "106-lapa".
     normaliser : {"pupils", "corners", "box", "diagonal"}, optional
@@ -120,6 +124,7 @@ def score(
         splits=splits,
         validation=validation,
         name=name,
+        seed=seed,
         scheme=None if scheme is None else str(scheme),
         normaliser=normaliser,
         threshold=threshold,
@@ -153,5 +158,7 @@ def evaluate(
 
 def result_of(evaluation: Evaluation) -> Result:
     result = evaluation.result()
+    if (seed := evaluation.options.seed) is not None:
+        result.provenance.seed = int(seed)
     result.claims = [evaluation.explain(claim, result) for claim in evaluation.options.claims]
     return announced(result)

@@ -10,6 +10,7 @@ Decorator = Callable[[Any], Any]
 PATH = click.Path(path_type=Path)
 FILE = click.Path(dir_okay=False, path_type=Path)
 FOLDER = click.Path(file_okay=False, path_type=Path)
+SEED = click.IntRange(0, 2**32 - 1)
 
 
 def together(*decorators: Decorator) -> Decorator:
@@ -108,7 +109,10 @@ overwrite = click.option(
     is_flag=True,
     help="Replace other finished work of fbench. Inputs and your own files are never replaced.",
 )
-seed = click.option("--seed", type=click.IntRange(0, 2**32 - 1), default=0, show_default=True)
+seed = click.option("--seed", type=SEED, default=0, show_default=True)
+seeds = click.option(
+    "--seed", "seeds", type=SEED, multiple=True, help="Repeat it for a mean and spread over seeds."
+)
 align = click.option(
     "--align",
     type=click.Choice(["auto", "five", "eyes", "none"]),

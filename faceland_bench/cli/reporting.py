@@ -17,15 +17,13 @@ def demo(output: Path, overwrite: bool) -> None:
     """Find the faces in a rendered frame, and build a board of example entries. Works offline."""
     from faceland_bench.demo import demo, detect_in_scene
     from faceland_bench.reports.board import Board
-    from faceland_bench.reports.entries import load_entries
+    from faceland_bench.reports.board_tables import for_paper
+    from faceland_bench.reports.rows import by_signature, load_rows
 
     results, index = demo(output, overwrite)
-    for protocol in dict.fromkeys(result.protocol for result in results):
-        board = Board(load_entries(result for result in results if result.protocol == protocol))
-        for track, entries in board.tracks().items():
-            table = board.ranking(track, entries)[0]
-            table.columns, table.rows = table.columns[:5], [row[:5] for row in table.rows]
-            click.echo(table)
+    for board in map(Board, by_signature(load_rows(results))):
+        for track in board.tracks:
+            click.echo(for_paper(board, track).with_columns(range(5)))
     count, picture = detect_in_scene(output, overwrite)
     click.echo(f"fbench detect found {count} faces in a rendered thermal frame: see {picture}")
     click.echo(f"Open {index}")
@@ -51,7 +49,13 @@ def compare(results: tuple[Path, ...], metrics: tuple[str, ...], form: str) -> N
 
 @click.command()
 @click.argument("results", nargs=-1, type=options.PATH)
-@click.option("--like", required=True, help="A published table, such as poster2021:5 or wu2018:2.")
+@click.option("--metric", "metrics", multiple=True, help="Such as nme or vr@1e-3; may be repeated.")
+@click.option("--by", help="A column for each value of this group; or point, or protocol.")
+@click.option("--intervals/--no-intervals", default=True, help="Give the 95% intervals.")
+@click.option("--digits", type=int, default=2, show_default=True, help="The number of decimals.")
+@click.option(
+    "--like", help="Add your rows to a published table, such as poster2021:5 or wu2018:2."
+)
 @click.option(
     "--reported", type=options.FILE, help="More published rows: name, cite and the table's columns."
 )
@@ -59,39 +63,59 @@ def compare(results: tuple[Path, ...], metrics: tuple[str, ...], form: str) -> N
 @options.output(options.FILE, "Write to this file too.", required=False)
 @options.overwrite
 def table(
-    results: tuple[Path, ...],
-    like: str,
-    reported: Path | None,
-    form: str,
-    output: Path | None,
-    overwrite: bool,
+    results: tuple[Path, ...], form: str, output: Path | None, overwrite: bool, **rest: Any
 ) -> None:
-    """A paper's table, in its own columns and units, with your rows added."""
+    """A paper's table of results, or of folders of them. Seeds of one entry share a row."""
     from faceland_bench.outputs import Guard
-    from faceland_bench.reports import paper_tables
+    from faceland_bench.reports.tables import table
 
     guard = Guard(overwrite)
     with guard.reading():
-        text = paper_tables.table(results, like, reported).render(form)
+        text = table(results, **rest).render(form)
     if output:
         guard.write(output, text, "a table")
     click.echo(text, nl=False)
 
 
 @click.command()
-@click.argument("submissions", nargs=-1, required=True)
-@options.protocol(required=True)
+@click.argument("sources", metavar="RESULT...", nargs=-1, required=True)
 @options.output(options.FOLDER, "Where to write the figures.")
+@click.option("--width", type=float, help="In inches.  [default: 3.25, a paper's column]")
+@options.protocol()
+@click.option("--name", "names", multiple=True, help="With --protocol: one for each submission.")
 @options.folds
 @options.overwrite
 def plot(
-    submissions: tuple[str, ...], protocol: str, output: Path, overwrite: bool, **rest: Any
+    sources: tuple[str, ...],
+    output: Path,
+    width: float | None,
+    protocol: str | None,
+    names: tuple[str, ...],
+    overwrite: bool,
+    **rest: Any,
 ) -> None:
-    """Draw embeddings in two dimensions, and their variances against PCA dimension."""
+    """Draw the task's curves of results, as PDF, SVG and PNG.
+
+    With --protocol, it takes submissions of embeddings instead, and draws them in two dimensions
+    and their variances against PCA dimension.
+    """
+    if protocol is None:
+        from faceland_bench.reports.plotting import plot
+
+        if names or options.given(rest):
+            raise click.UsageError("--name, --data, --fold and --splits go with --protocol.")
+        for path in plot(sources, output, overwrite=overwrite, **options.given({"width": width})):
+            click.echo(f"Wrote {path}")
+        return
     from faceland_bench.api.plotting import plot_submissions
     from faceland_bench.scoring.options import ScoreOptions
 
-    plot_submissions(submissions, protocol, output, ScoreOptions(**rest), overwrite)
+    if width is not None:
+        raise click.UsageError("--width is for the curves of results, without --protocol.")
+    if names and len(names) != len(sources):
+        raise click.UsageError("give --name once for each submission.")
+    each = [ScoreOptions(name=name, **rest) for name in names or [None] * len(sources)]
+    plot_submissions(list(zip(sources, each, strict=True)), protocol, output, overwrite)
     click.echo(f"Wrote {output}")
 
 

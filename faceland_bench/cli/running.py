@@ -1,5 +1,6 @@
 """detect, entrants, run, predict, pretrain and model export."""
 
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -81,7 +82,7 @@ def entrants(name: str | None) -> None:
 @options.protocol(required=True)
 @options.output(options.FOLDER, "Results go to OUTPUT/<protocol>/<entrant>/.")
 @options.recipe
-@options.seed
+@options.seeds
 @options.folds
 @options.validation
 @options.align
@@ -94,12 +95,18 @@ def entrants(name: str | None) -> None:
 @click.option("--name", help="The entry's name and folder.  [default: the entrant's]")
 @options.overwrite
 def run(
-    entrants: tuple[str, ...], protocol: str, output: Path, settings: dict[str, Any], **rest: Any
+    entrants: tuple[str, ...],
+    protocol: str,
+    output: Path,
+    settings: dict[str, Any],
+    seeds: tuple[int, ...],
+    **rest: Any,
 ) -> None:
     """Train, predict and score. An entrant is a name or module:Class. Run it again to resume."""
     from faceland_bench.cli.progress import Terminal
     from faceland_bench.entrants import registry
     from faceland_bench.reports import summary
+    from faceland_bench.reports.rows import load_rows
     from faceland_bench.runs import runner
 
     if rest["name"] and len(entrants) > 1:
@@ -108,12 +115,12 @@ def run(
     for entrant in entrants:
         registry.choose(entrant, rest["preset"], shares[entrant], device=rest["device"])
     for entrant in entrants:
+        train = partial(runner.run, entrant, protocol, output, settings=shares[entrant], **rest)
         with Terminal() as monitor:
-            result = runner.run(
-                entrant, protocol, output, settings=shares[entrant], monitor=monitor, **rest
-            )
-        if result:
-            click.echo(summary.by_metric(result))
+            results = [train(seed=seed, monitor=monitor) for seed in dict.fromkeys(seeds or [0])]
+        if scored := [result for result in results if result]:
+            for row in load_rows(scored):
+                click.echo(summary.by_metric(row))
 
 
 @click.command()

@@ -39,6 +39,9 @@ _reading = options.together(
 )
 @_reading
 @click.option("--name", help="The entry's name in tables.")
+@click.option(
+    "--seed", type=options.SEED, help="Its training seed. Seeds of one name share a table's row."
+)
 @options.annotations
 @click.option("--normaliser", type=click.Choice(["pupils", "corners", "box", "diagonal"]))
 @click.option(
@@ -70,6 +73,7 @@ def score(
     from faceland_bench.api.scoring import evaluate, result_of
     from faceland_bench.outputs import Guard
     from faceland_bench.reports import summary
+    from faceland_bench.reports.rows import Row
     from faceland_bench.scoring import claims
     from faceland_bench.scoring.options import ScoreOptions
     from faceland_bench.scoring.result import ORIGIN
@@ -94,16 +98,10 @@ def score(
         guard.write(output, result.to_json(), ORIGIN)
     if form == "json":
         click.echo(result.to_json(), nl=False)
-    elif form == "table":
-        click.echo(
-            "\n".join(map(str, [*summary.breakdowns(result, 10), summary.by_metric(result)])),
-            nl=False,
-        )
     else:
-        table = (
-            summary.as_record(result) if form == "csv" else summary.as_row(result, form != "latex")
+        click.echo(
+            "\n".join(t.render(form) for t in summary.printed(Row.of(result), form)), nl=False
         )
-        click.echo(table.render(form), nl=False)
     for line in result.claims:
         click.echo(f"Claim: {line}", err=form != "table")
 
@@ -156,10 +154,8 @@ def protocols(name: str | None) -> None:
     from faceland_bench.datasets import store
 
     protocol = catalogue.get(name)
-    trainer = catalogue.get(protocol.train.protocol or protocol)
     click.echo(catalogue.as_toml(protocol).decode())
-    sections = (protocol.test, trainer.test, trainer.auxiliary)
-    for dataset in dict.fromkeys(s.dataset for s in sections if s and s.dataset and not s.manifest):
+    for dataset in catalogue.datasets_of(protocol):
         state = "imported" if dataset in store.imported() else "not imported"
         click.echo(
             f"# The dataset {dataset} is {state}. {store.how_to_get(dataset)}".replace("\n", "\n# ")

@@ -21,9 +21,7 @@ from faceland_bench.cli import options
     "--entrant", "entrants", multiple=True, help="In place of the study's; may be repeated."
 )
 @click.option("--column", "columns", multiple=True, help="Only this column; may be repeated.")
-@click.option(
-    "--seed", "seeds", type=click.IntRange(0, 2**32 - 1), multiple=True, help="May be repeated."
-)
+@options.seeds
 @click.option(
     "--landmarks", type=options.PATH, multiple=True, help="Add a column aligned by this submission."
 )

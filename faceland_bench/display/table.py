@@ -2,44 +2,14 @@
 
 import csv
 import io
-import re
-from dataclasses import dataclass, field
-from itertools import chain
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 
+from faceland_bench.display import latex_table
+from faceland_bench.display.escaping import markdown, one_line, spreadsheet
 from faceland_bench.errors import unknown
 
 FORMATS = ("table", "csv", "markdown", "latex")
-_PAGE_CHARACTERS = 115  # of a small font, across both columns of a paper
-_LATEX = {
-    **{mark: "\\" + mark for mark in "&%$#_{}"},
-    **{mark: f"{{{mark}}}" for mark in "[]*`"},
-    "\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}",
-    "<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}\allowbreak{}", '"': "''",
-    "±": r"$\pm$", "×": r"$\times$", "≈": r"$\approx$", "−": "$-$", "–": "--", "†": r"$^\dagger$",
-    "‡": r"$^\ddagger$", "α": r"$\alpha$", "λ": r"$\lambda$",
-}  # fmt: skip
-
-
-def one_line(text: str) -> str:
-    """Without line breaks, terminal escapes or marks that reverse the text."""
-    return re.sub(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]+", " ", text)
-
-
-def latex(text: str) -> str:
-    return "".join(
-        _LATEX.get(mark, mark) for mark in re.sub(r"-(?=-)", "-\0", one_line(text))
-    ).replace("\0", "{}")
-
-
-def markdown(text: str) -> str:
-    text = one_line(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
-    return re.sub(r"([\\`*_\[\]|~$#])", r"\\\1", text)
-
-
-def spreadsheet(text: str) -> str:
-    """A leading apostrophe keeps a spreadsheet from reading text as a formula."""
-    text = one_line(text)
-    return "'" + text if re.match(r"\s*[=+@-].", text) else text
 
 
 @dataclass(frozen=True)
@@ -48,24 +18,39 @@ class Cell:
     value: float | None = None
     interval: tuple[float, float] | None = None
     digits: int = 2
+    """Negative for a figure that keeps its own text, even in CSV."""
     cite: str = ""
+    spread: float | None = None
+    """The standard deviation that its text gives after a ±."""
+    is_best: bool = False
+    link: str = ""
+    tags: tuple[str, ...] = ()
+    """These two are shown on web pages only."""
 
     @classmethod
     def number(
-        cls, value: float | None, interval: tuple[float, float] | None = None, digits: int = 2
+        cls,
+        value: float | None,
+        interval: tuple[float, float] | None = None,
+        digits: int = 2,
+        spread: float | None = None,
     ) -> "Cell":
-        return cls("" if value is None else f"{value:,.{digits}f}", value, interval, digits)
+        parts = (f"{part:,.{digits}f}" for part in (value, spread) if part is not None)
+        return cls(" ± ".join(parts), value, interval, digits, spread=spread)
 
     @property
     def bounds(self) -> str:
         return "[{:.{d}f}, {:.{d}f}]".format(*self.interval, d=self.digits) if self.interval else ""
 
-    def csv_fields(self, with_bounds: bool) -> list[str]:
+    def csv_fields(self) -> dict[str, str]:
+        """Its plain values, by what each adds to the column's name."""
         is_text = self.value is None or self.digits < 0
-        own = spreadsheet(self.text) if is_text else f"{self.value:.10g}"
+        fields = {"": spreadsheet(self.text) if is_text else f"{self.value:.10g}"}
+        if self.spread is not None:
+            fields["_std"] = f"{self.spread:.10g}"
         if self.interval:
-            return [own, *(f"{bound:.10g}" for bound in self.interval)]
-        return [own, "", ""] if with_bounds else [own]
+            fields |= {"_low": f"{self.interval[0]:.10g}", "_high": f"{self.interval[1]:.10g}"}
+        return fields
 
     def __str__(self) -> str:
         return f"{self.text or '-'} {self.bounds}".strip()
@@ -82,7 +67,8 @@ class Table:
     columns : list of str
         The headings.
     rows : list of list of Cell
-        Each cell has its `text`, and if it is a number, its `value` and `interval`.
+        Each cell has its `text`, and if it is a number, its `value`, its `interval` and any
+        `spread` over seeds.
     notes : list of str
         The lines under the table.
 
@@ -98,6 +84,8 @@ class Table:
     notes: list[str] = field(default_factory=list)
     keys: list[str] | None = None
     """Column names for CSV, where they differ."""
+    labels: int = 1
+    """How many of the first columns say which row it is."""
 
     def render(self, form: str = "table") -> str:
         """The table as "table" (plain text), "csv", "markdown" or "latex"."""
@@ -107,7 +95,7 @@ class Table:
             "table": self._text,
             "csv": self._csv,
             "markdown": self._markdown,
-            "latex": self._latex,
+            "latex": lambda: latex_table.render(self),
         }[form]()
 
     def __str__(self) -> str:
@@ -120,8 +108,29 @@ class Table:
             any(row[i].value is not None for row in self.rows) for i in range(len(self.columns))
         ]
 
+    def with_columns(self, places: Sequence[int]) -> "Table":
+        """The table with only the columns at these places."""
+        return replace(
+            self,
+            columns=[self.columns[place] for place in places],
+            rows=[[row[place] for place in places] for row in self.rows],
+            keys=self.keys and [self.keys[place] for place in places],
+        )
+
+    def blocks(self, widths: Sequence[float], limit: float) -> list["Table"]:
+        """The table cut into parts no wider than `limit`, which each repeat the rows' labels."""
+        labels = list(range(min(self.labels, len(self.columns))))
+        parts = [[*labels]]
+        for place in range(len(labels), len(self.columns)):
+            if parts[-1] != labels and sum(widths[p] for p in (*parts[-1], place)) > limit:
+                parts.append([*labels])
+            parts[-1].append(place)
+        return list(map(self.with_columns, parts))
+
     def _text(self) -> str:
-        rows = [self.columns, *([str(cell) for cell in row] for row in self.rows)]
+        rows = [self.columns, *([f"{'*' if c.is_best else ''}{c}" for c in r] for r in self.rows)]
+        has_best = any(cell.is_best for row in self.rows for cell in row)
+        notes = ["* The best of its column.", *self.notes] if has_best else self.notes
         lines = [[one_line(text) for text in row] for row in rows]
         widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
         lines.insert(1, ["-" * width for width in widths])
@@ -130,13 +139,17 @@ class Table:
             "  ".join(pad(c, w) for pad, c, w in zip(pads, line, widths, strict=True)).rstrip()
             for line in lines
         ]
-        return "\n".join([one_line(self.title), *body, *map(one_line, self.notes)]) + "\n"
+        return "\n".join([one_line(self.title), *body, *map(one_line, notes)]) + "\n"
 
     def _markdown(self) -> str:
+        def show(cell: Cell) -> str:
+            text = markdown(cell.text) or "-"
+            return f"{f'**{text}**' if cell.is_best else text} {cell.bounds}".strip()
+
         lines = [
             [markdown(name) for name in self.columns],
             ["--:" if numeric else "---" for numeric in self.numeric],
-            *([f"{markdown(c.text) or '-'} {c.bounds}".strip() for c in row] for row in self.rows),
+            *(list(map(show, row)) for row in self.rows),
         ]
         body = "\n".join(f"| {' | '.join(line)} |" for line in lines)
         return (
@@ -145,48 +158,16 @@ class Table:
         )
 
     def _csv(self) -> str:
-        """Numbers in full, with two more columns for each that has intervals."""
-        bounded = [any(row[i].interval for row in self.rows) for i in range(len(self.columns))]
-        header: list[str] = []
-        for name, has_bounds in zip(self.keys or self.columns, bounded, strict=True):
-            header += [name, f"{name}_low", f"{name}_high"] if has_bounds else [name]
+        """Numbers in full, with further columns for their spreads and intervals."""
+        names, rows = self.keys or self.columns, [[c.csv_fields() for c in r] for r in self.rows]
+        fields = [
+            (place, suffix)
+            for place in range(len(names))
+            for suffix in ("", "_std", "_low", "_high")
+            if not suffix or any(suffix in row[place] for row in rows)
+        ]
         out = io.StringIO()
         writer = csv.writer(out, lineterminator="\n")
-        writer.writerow(map(spreadsheet, header))
-        for row in self.rows:
-            writer.writerow(chain.from_iterable(map(Cell.csv_fields, row, bounded)))
+        writer.writerow(spreadsheet(names[place] + suffix) for place, suffix in fields)
+        writer.writerows([row[place].get(suffix, "") for place, suffix in fields] for row in rows)
         return out.getvalue()
-
-    def _latex(self) -> str:
-        def show(cell: Cell) -> str:
-            bounds = rf" {{\scriptsize {cell.bounds}}}" if cell.interval else ""
-            return (
-                (latex(cell.text) or "--")
-                + bounds
-                + (rf"~\cite{{{cell.cite}}}" if cell.cite else "")
-            )
-
-        tabular = [
-            rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in self.numeric)}}}",
-            r"\toprule",
-            " & ".join(map(latex, self.columns)) + r" \\",
-            r"\midrule",
-            *(" & ".join(map(show, row)) + r" \\" for row in self.rows),
-            r"\bottomrule",
-            r"\end{tabular}",
-        ]
-        needs = r"% Needs \usepackage{booktabs}."
-        if len(self._text().splitlines()[2]) > _PAGE_CHARACTERS:
-            needs += " With graphicx, it shrinks to fit."
-            tabular.insert(0, r"\providecommand{\resizebox}[3]{#3}\resizebox{\linewidth}{!}{%")
-            tabular[-1] += "}"
-        lines = [
-            needs,
-            r"\begin{table*}",
-            r"\centering\small",
-            rf"\caption{{{latex(self.title)}}}",
-            *tabular,
-            *(rf"\par{{\footnotesize\raggedright {latex(note)}\par}}" for note in self.notes),
-            r"\end{table*}",
-        ]
-        return "\n".join(lines) + "\n"

@@ -1,6 +1,7 @@
 """Finding entrants, and settling their presets and settings."""
 
 import os
+import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -45,6 +46,11 @@ def _imported(name: str) -> ImportedEntrant:
         with needs_extra("baselines"):
             return import_entrant(point.module, point.attr)
     raise unknown("entrant", name, names())
+
+
+def without_folder(name: str) -> str:
+    """An entrant's name as results give it: `file.py:Class` without the place of the file."""
+    return re.split(r"[/\\]", name)[-1]
 
 
 def find(name: str) -> type[Entrant]:

@@ -1,7 +1,7 @@
 """Pictures of faces with points on them: tiles, contact sheets and overlays."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,8 @@ from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import Floats, complete
 
 Picture = NDArray[np.uint8]
+Case = list[tuple[Picture, str]]
+"""One case of a report: its tiles, each with its caption."""
 TILE = 180
 OVERLAY, VIDEO_OVERLAY = OVERLAYS = (".overlay.png", ".overlay.mp4")
 BLUE, ORANGE = (40, 140, 255), (255, 140, 0)
@@ -32,10 +34,8 @@ def mark(picture: Picture, points: Floats, colour: tuple[int, int, int], radius:
         cv2.circle(picture, (round(x), round(y)), size, colour, -1, cv2.LINE_AA, _SUBPIXEL)
 
 
-def tile(
-    source: ImageFile, caption: str, truth: Floats | None, predicted: Floats | None = None
-) -> Picture:
-    """The face with its true points in blue and any predicted ones in orange, over a caption."""
+def tile(source: ImageFile, truth: Floats | None, predicted: Floats | None = None) -> Picture:
+    """The face with its true points in blue and any predicted ones in orange."""
     image = decoding.read_image(source)
     box = geometry.frame(image)
     centre, half = (box[:2] + box[2:]) / 2, max(image.shape) / 2
@@ -61,7 +61,7 @@ def tile(
                         1,
                         cv2.LINE_AA,
                     )
-    return _captioned(picture, caption)
+    return picture
 
 
 def outline(picture: Picture, boxes: Floats, colour: tuple[int, int, int]) -> None:
@@ -71,9 +71,7 @@ def outline(picture: Picture, boxes: Floats, colour: tuple[int, int, int]) -> No
         cv2.rectangle(picture, (left, top), (right, bottom), colour, 1, cv2.LINE_AA, _SUBPIXEL)
 
 
-def frame_tile(
-    source: ImageFile, caption: str, truth: Floats, detected: Floats | None = None
-) -> Picture:
+def frame_tile(source: ImageFile, truth: Floats, detected: Floats | None = None) -> Picture:
     """A whole frame with its true boxes in blue and any detected ones in orange."""
     image = decoding.read_image(source)
     scale = TILE / max(image.shape)
@@ -84,7 +82,7 @@ def frame_tile(
     outline(picture, truth * scale, BLUE)
     if detected is not None:
         outline(picture, detected * scale, ORANGE)
-    return _captioned(picture, caption)
+    return picture
 
 
 def _captioned(picture: Picture, caption: str) -> Picture:
@@ -93,7 +91,8 @@ def _captioned(picture: Picture, caption: str) -> Picture:
     return np.vstack([picture, strip])
 
 
-def sheet(tiles: Sequence[Picture], columns: int = 6) -> Picture:
+def sheet(pictures: Iterable[Picture], captions: Iterable[str], columns: int = 6) -> Picture:
+    tiles = list(map(_captioned, pictures, captions))
     columns = min(columns, len(tiles))
     padded = [*tiles, *[np.full_like(tiles[0], 255)] * (-len(tiles) % columns)]
     return np.vstack([np.hstack(padded[i : i + columns]) for i in range(0, len(padded), columns)])

@@ -78,6 +78,14 @@ def get(protocol: "files.PathLike | Protocol") -> Protocol:
     return found
 
 
+def datasets_of(protocol: Protocol) -> list[str]:
+    """The named datasets that it tests and trains on, as far as its files are at hand."""
+    other = protocol.train.protocol
+    trainer = get(other) if other and (other in names() or os.path.isfile(other)) else protocol
+    sections = (protocol.test, trainer.test, trainer.auxiliary)
+    return list(dict.fromkeys(s.dataset for s in sections if s and s.dataset and not s.manifest))
+
+
 def as_toml(protocol: Protocol) -> bytes:
     """The protocol as one self-contained file."""
 

@@ -4,7 +4,6 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
-from itertools import count
 from pathlib import Path
 
 import numpy as np
@@ -15,7 +14,6 @@ from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.arrays import Floats
 from faceland_bench.scoring.audit import audit
 from faceland_bench.scoring.result import Result, Samples
-from faceland_bench.scoring.scored import unlinked
 
 Source = files.PathLike | Result
 Sources = Source | Iterable[Source]
@@ -24,13 +22,14 @@ SITE_INDEX = "site.json"
 
 @dataclass(eq=False)
 class Entry:
+    """One result that has passed its audit."""
+
     result: Result
     """Without its per-sample values."""
     source: Path | Result
     digest: str
     replicates: dict[str, Floats]
     subject_sums: dict[str, Floats]
-    name: str
     predictions: str
     """A hash of its per-sample values, which is the same for the same predictions."""
     rescored: bool = False
@@ -49,24 +48,11 @@ class Entry:
         sums = {key: evidence.subject_sums(key) for key in replicates}
         folds = [replace(fold, samples=Samples()) for fold in result.folds]
         slim = replace(result, folds=folds, replicates={})
-        return cls(slim, source, digest, replicates, sums, result.name, evidence.digest())
+        return cls(slim, source, digest, replicates, sums, evidence.digest())
 
     def content(self) -> bytes:
-        """The file to publish. An older result's samples follow the ids, and are reordered."""
-        content = _content(self.source)
-        if self.result.provenance.environment:
-            return content
-        result = Result.from_json(content, self.name)
-        folds = [replace(fold, samples=_unlinked(fold.samples)) for fold in result.folds]
-        return content if folds == result.folds else replace(result, folds=folds).to_json()
-
-
-def _unlinked(samples: Samples) -> Samples:
-    key = "errors" if samples.errors else "ranks"
-    values = getattr(samples, key)
-    order = unlinked(np.array(samples.subjects), np.array(values, float if samples.errors else int))
-    subjects = [samples.subjects[place] for place in order]
-    return replace(samples, subjects=subjects, **{key: [values[place] for place in order]})
+        """The whole result's file."""
+        return _content(self.source)
 
 
 def _content(source: Path | Result) -> bytes:
@@ -103,16 +89,3 @@ def load_entries(sources: Sources) -> list[Entry]:
     if not entries:
         raise BenchError("no result was given.")
     return entries
-
-
-def tell_apart(entries: list[Entry]) -> None:
-    """Number the entries that share a name."""
-    taken = {entry.result.name for entry in entries}
-    seen: set[str] = set()
-    for entry in entries:
-        name = entry.name = entry.result.name
-        if name in seen:
-            numbered = (f"{name} ({number})" for number in count(2))
-            entry.name = next(other for other in numbered if other not in taken)
-            taken.add(entry.name)
-        seen.add(name)

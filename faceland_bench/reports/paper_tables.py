@@ -1,10 +1,8 @@
-"""`fbench table`: a paper's table with measured and newly reported rows added."""
+"""`fbench table --like`: a paper's table with measured and newly reported rows added."""
 
 import re
 from collections import defaultdict
 from typing import Any
-
-import numpy as np
 
 from faceland_bench import files
 from faceland_bench.display.table import Cell, Table
@@ -13,8 +11,8 @@ from faceland_bench.formats.headers import open_table
 from faceland_bench.formats.tables import column_name
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports import summary
-from faceland_bench.reports.entries import Sources, listed, load_entries
 from faceland_bench.reports.published import Column, Published, as_published, find, printed
+from faceland_bench.reports.rows import Row, repeat_notes, seed_counts
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.result import Result
 
@@ -57,22 +55,30 @@ def takes(like: str, result: Result) -> bool:
     return any(_fits(result, source, column) for column in source.columns[1:])
 
 
-def _measured(results: list[Result], source: Published, column: Column) -> Cell:
-    fitting = [result for result in results if _fits(result, source, column)]
-    if len(fitting) > 1 and len({r.provenance.run.get("seed") for r in fitting}) < len(fitting):
+def _measured(rows: list[Row], source: Published, column: Column) -> Cell:
+    """With several seeds, the ± is their spread. Otherwise it is the paper's, over folds."""
+    fitting = [row for row in rows if _fits(row.first, source, column)]
+    if len(fitting) > 1:
         raise BenchError(
-            f"two results named {fitting[0].name} fit '{column.title}'. Score them with --name."
+            f"two results named {fitting[0].name} fit '{column.title}', and are not seeds of one "
+            "entry. Score them with another --name each, or with --seed."
         )
-    figures = np.array([_figure(r, column, column.metric or source.metric) for r in fitting], float)
-    value, spread = figures.mean(axis=0) * column.scale if fitting else (np.nan, np.nan)
-    text = "-" if np.isnan(value) else f"{value:.{column.digits}f}"
-    return printed(
-        text + (f" ± {spread:.{column.digits}f}" if column.spread and spread >= 0 else "")
-    )
+    if not fitting:
+        return Cell("")
+    [row], key = fitting, column.metric or source.metric
+    cell = row.cell(key, lambda result: (_figure(result, column, key)[0], None))
+    if cell.value is None:
+        return Cell("")
+    spread = _figure(row.first, column, key)[1] if column.spread else None
+    if row.seeds > 1 and row.task.metrics.get(key):
+        spread = cell.spread
+    parts = (part * column.scale for part in (cell.value, spread) if part is not None)
+    return printed(" ± ".join(f"{part:.{column.digits}f}" for part in parts))
 
 
-def _caveats(result: Result) -> list[str]:
+def _caveats(row: Row) -> list[str]:
     """How a measured row's conditions differ from the paper's."""
+    result = row.first
     protocol = catalogue.get(result.protocol_name)
     fields, run = signature.fields(result.signature), result.provenance.run
     normaliser = fields.get("normaliser", protocol.normaliser)
@@ -87,7 +93,7 @@ def _caveats(result: Result) -> list[str]:
         "on reconstructed folds, which differ from the paper's unpublished ones": result.fold_status
         == "reconstructed",
         f"on fold {fields['folds']} only": len(result.folds) < protocol.fold_count,
-        f"with {summary.coverage_cell(result)}% coverage": result.counts["missing"],
+        f"with {summary.coverage_cell(row.results)}% coverage": row.missing,
         f"with the {run.get('preset')} preset, not the paper's recipe": run.get("preset")
         not in (None, "paper"),
         f"with the settings {some(run.get('changes', ()), 20)} changed": run.get("changes"),
@@ -129,38 +135,16 @@ def _reported(path: files.PathLike, source: Published) -> list[list[Cell]]:
     return rows
 
 
-def table(
-    results: Sources = (), like: str = "poster2021:5", reported: files.PathLike | None = None
-) -> Table:
-    """Put results into a published table, in its own columns and units.
-
-    Parameters
-    ----------
-    results : path, Result or a list of them
-        Result files, or folders that hold them at any depth. Those of one name share a row.
-    like : str
-        The paper and the number of its table.
-    reported : path, optional
-        A CSV file of further rows, as other authors reported them.
-
-    Returns
-    -------
-    Table
-        The published rows, and then yours.
-
-    Examples
-    --------
-    >>> print(fb.table(like="poster2021:5").render("latex").splitlines()[1])
-    \\begin{table*}
-    """
+def with_rows(like: str, measured: list[Row], reported: files.PathLike | None = None) -> Table:
+    """The published rows, those in the file `reported`, and a line for each measured name."""
     built, source = as_published(like), find(like)[1]
     if reported is not None:
         built.rows += _reported(reported, source)
         built.notes.append("‡ Reported by their own authors.")
     ablation = any(column.settings for column in source.columns)
     rows = defaultdict(list)
-    for entry in load_entries(results) if (results := listed(results)) else ():
-        result = entry.result
+    for row in measured:
+        result = row.first
         if not takes(like, result):
             wanted = " or ".join(source.protocols) or "no protocol"
             if ablation:
@@ -170,19 +154,25 @@ def table(
                 f"which takes results on {wanted}."
             )
         name = result.provenance.run.get("entrant") if ablation else None
-        rows[name or re.sub(r"_seed\d+$", "", result.name)].append(result)
+        rows[name or row.name].append(row)
     caveats = defaultdict(list)
     for name, own in rows.items():
         built.rows.append(
             [Cell(name + "†"), *(_measured(own, source, c) for c in source.columns[1:])]
         )
-        caveats[
-            "; ".join(dict.fromkeys(text for result in own for text in _caveats(result)))
-        ].append(name)
+        caveats["; ".join(dict.fromkeys(text for row in own for text in _caveats(row)))].append(
+            name
+        )
     if rows:
         built.notes[0] = "Unmarked rows: " + built.notes[0][0].lower() + built.notes[0][1:]
     for text, which in caveats.items():
         built.notes.append(
             f"† {', '.join(which)}: measured with faceland-bench {text}".rstrip() + "."
         )
+    built.notes += [
+        f"{name}: the mean ± sample standard deviation over {seed_counts(own)} seeds."
+        for name, own in rows.items()
+        if any(row.seeds > 1 for row in own)
+    ]
+    built.notes += repeat_notes(measured)
     return built

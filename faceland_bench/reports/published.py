@@ -1,6 +1,7 @@
 """The papers' tables as data."""
 
 import re
+from dataclasses import replace
 from functools import cache
 from typing import Any
 
@@ -74,6 +75,18 @@ def printed(text: str, cite: str = "") -> Cell:
     return Cell(
         "" if text == "-" else text, float(number[1]) if number else None, digits=-1, cite=cite
     )
+
+
+def in_plain_values(table: Table) -> Table:
+    """A published table whose CSV has each ± as a column of its own."""
+
+    def split(cell: Cell) -> Cell:
+        if cell.value is None:
+            return cell
+        spread = cell.text.partition(" ± ")[2]
+        return replace(cell, digits=2, spread=float(spread) if spread else None)
+
+    return replace(table, rows=[list(map(split, row)) for row in table.rows])
 
 
 def as_published(like: str) -> Table:

@@ -1,6 +1,7 @@
 """Confirming a result by scoring its submission again."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -23,18 +24,10 @@ def _beside(entry: Entry) -> Path | None:
     return next((path for path in candidates if files.sha256(path) == wanted), None)
 
 
-def _scored_again(
-    result: Result,
-    submission: Path,
-    protocol: Protocol,
-    data: files.PathLike | None,
-    splits: files.PathLike | None,
-) -> Result:
-    """Score the submission in the way that the result says it was scored."""
+def options_of(result: Result) -> ScoreOptions:
+    """The options that the result says it was scored with."""
     fields, about = signature.fields(result.signature), result.provenance
-    options = ScoreOptions(
-        data=data,
-        splits=splits,
+    return ScoreOptions(
         fold=[fold.fold for fold in result.folds],
         validation=result.validation,
         scheme=about.scheme,
@@ -43,8 +36,18 @@ def _scored_again(
         far=[float(key.partition("@")[2]) for key in result.folds[0].operating_points],
         distances=about.distances,
         columns=about.columns,
-        allow_missing=True,
-        intervals=False,
+    )
+
+
+def _scored_again(
+    result: Result,
+    submission: Path,
+    protocol: Protocol,
+    data: files.PathLike | None,
+    splits: files.PathLike | None,
+) -> Result:
+    options = replace(
+        options_of(result), data=data, splits=splits, allow_missing=True, intervals=False
     )
     again = tasks.get(protocol.task).evaluate(submission, protocol, options).result()
     if again.signature != result.signature:

@@ -1,7 +1,6 @@
 """`fbench leaderboard`: a static site that publishes all it was built from."""
 
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -15,11 +14,11 @@ from faceland_bench.formats.json_text import decode
 from faceland_bench.outputs import Guard, locked
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.reports import pages
+from faceland_bench.reports import publishing
 from faceland_bench.reports.admission import admit
-from faceland_bench.reports.board import Board
 from faceland_bench.reports.entries import SITE_INDEX, Entry, Source, Sources, listed, load_entries
 from faceland_bench.reports.rescoring import rescore as rescored
+from faceland_bench.reports.rows import rows_of
 from faceland_bench.reports.site_writer import SiteWriter
 from faceland_bench.scoring.result import Result
 
@@ -60,7 +59,9 @@ def _earlier_build(site: Path, guard: Guard) -> tuple[Index, list[Entry]]:
     if index.files:
         guard.adopt((site / name for name in (*index.files, SITE_INDEX)), _ORIGIN)
     guard.check([site / SITE_INDEX, site / "index.html"], _ORIGIN)
-    return index, [Entry.of(site / name) for name in index.files if name.startswith("results/")]
+    return index, [
+        Entry.of(site / name) for name in index.files if name.startswith(publishing.FOLDER)
+    ]
 
 
 def _sites_among(sources: list[Source]) -> list[Path]:
@@ -75,19 +76,11 @@ def _own_protocols(sites: list[Path], given: list[files.PathLike]) -> dict[str, 
 
 
 def _write_site(folder: Path, entries: list[Entry], own: dict[str, Protocol]) -> None:
-    grouped: dict[str, dict[tuple[str, int], list[Entry]]] = defaultdict(lambda: defaultdict(list))
-    for entry in entries:
-        result = entry.result
-        grouped[result.protocol][result.signature, result.counts["subjects"]].append(entry)
-    writer, links = SiteWriter(folder), []
-    for name, signatures in sorted(grouped.items()):
-        keys = sorted(signatures, key=lambda key: (-len(signatures[key]), key))
-        boards = [Board(signatures[key]) for key in keys]
-        links.append(writer.page(name, boards, _protocol_of(boards[0].first, own)))
-    files.write(
-        folder / "index.html", pages.render("index.html", title="Leaderboards", links=links)
-    )
-    index = Index(files.walk(folder), sorted(writer.rescored))
+    downloads, rescored_hashes = publishing.publish(entries, folder)
+    results = {entry.result.protocol: entry.result for entry in entries}
+    protocols = {name: _protocol_of(result, own) for name, result in results.items()}
+    SiteWriter(folder, protocols, downloads).write(rows_of(entries))
+    index = Index(files.walk(folder), rescored_hashes)
     files.write(folder / SITE_INDEX, msgspec.json.format(msgspec.json.encode(index)))
 
 
@@ -101,7 +94,7 @@ def leaderboard(
     splits: files.PathLike | Sequence[files.PathLike] = (),
     overwrite: bool = False,
 ) -> Path:
-    """Build a static site with a board for each protocol and a report for each entry.
+    """Build a static site with a board for each protocol and a page for each entry.
 
     Parameters
     ----------
@@ -147,13 +140,14 @@ def leaderboard(
                 is_claimed and _rescored_here(entry.digest).exists()
             )
             if is_claimed and not entry.rescored:
-                warn(f"{entry.name} was not rescored here, so it counts as self-reported.")
+                warn(f"{entry.result.name} was not rescored here, so it counts as self-reported.")
         for entry in given if rescore else ():
             protocol = _protocol_of(entry.result, own)
             if not entry.rescored and rescored(entry, protocol, data, files.several(splits)):
                 entry.rescored = True
                 with suppress(OSError):
-                    files.write(_rescored_here(hashlib.sha256(entry.content()).hexdigest()), "")
+                    digest = hashlib.sha256(publishing.public_content(entry)).hexdigest()
+                    files.write(_rescored_here(digest), "")
         entries = admit(given, earlier, site, overwrite)
         with guard.folder(site, _ORIGIN, obsolete=[site / n for n in index.files]) as scratch:
             _write_site(scratch, entries, own)

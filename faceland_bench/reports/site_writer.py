@@ -1,7 +1,7 @@
-"""One protocol's page of a site, with the tables, plots and results that it links to."""
+"""A site's pages, with the tables and plots that they link to."""
 
-import hashlib
-import re
+from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,129 +9,189 @@ from typing import Any
 from msgspec.structs import replace
 
 from faceland_bench import files
+from faceland_bench.datasets.dataset import find
 from faceland_bench.display import plots
 from faceland_bench.display.table import Table
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.reports import pages, published, summary
-from faceland_bench.reports.board import Board
-from faceland_bench.scoring.metric_table import MetricInfo
+from faceland_bench.reports import (
+    board_tables,
+    columns,
+    commands,
+    pages,
+    plotting,
+    published,
+    summary,
+)
+from faceland_bench.reports.board import Board, Track
+from faceland_bench.reports.comparison import Comparison
+from faceland_bench.reports.entries import Entry
+from faceland_bench.reports.entry_page import entry_page
+from faceland_bench.reports.pages import Names, slug
+from faceland_bench.reports.rows import Row, by_signature, warn_of_namesakes
 
-_TABLE_FORMS = {"md": "markdown", "csv": "csv", "tex": "latex"}
-
-
-def slug(text: str) -> str:
-    return re.sub(r"[^a-z0-9]+", "-", text.lower())[:60].strip("-") or "entry"
+_TABLE_FORMS = {"CSV": ("csv", "csv"), "Markdown": ("md", "markdown"), "LaTeX": ("tex", "latex")}
+_LEADERS = 3
 
 
 @dataclass
 class SiteWriter:
     folder: Path
-    used: set[str] = field(default_factory=lambda: {"index"})
-    rescored: list[str] = field(default_factory=list)
-    """The hashes of the published results that were rescored."""
+    protocols: Mapping[str, Protocol | None]
+    """By the name that results have."""
+    downloads: Mapping[Entry, str]
+    """The path of each result file that is published."""
+    names: Names = field(default_factory=lambda: Names({"index"}))
+    links: dict[Row, str] = field(default_factory=dict)
+    """The path of each entry's page."""
 
-    def unique(self, stem: str) -> str:
-        names = (
-            f"{stem}-{number}" if number > 1 else stem for number in range(1, len(self.used) + 2)
+    def write(self, rows: list[Row]) -> None:
+        by_protocol = defaultdict(list)
+        for own in by_signature(rows):
+            warn_of_namesakes(own)
+            by_protocol[own[0].first.protocol].append(Board(own))
+        cards = []
+        for name, boards in sorted(by_protocol.items()):
+            boards.sort(key=lambda b: (-len(b.rows), b.first.signature, b.first.counts["subjects"]))
+            cards.append(self._protocol_page(name, boards))
+        page = pages.render(
+            "index.html", root="", title="Leaderboards", cards=cards, entries=len(rows)
         )
-        self.used.add(name := next(name for name in names if name not in self.used))
-        return name
+        files.write(self.folder / "index.html", page)
+        for name in ("style.css", "page.js"):
+            files.write(self.folder / name, pages.render(name))
 
-    def table(self, stem: str, table: Table) -> dict[str, Any]:
-        stem = self.unique(f"tables/{stem}")
-        for extension, form in _TABLE_FORMS.items():
-            files.write(self.folder / f"{stem}.{extension}", table.render(form))
-        return {
-            "table": table,
-            "links": {extension: f"{stem}.{extension}" for extension in _TABLE_FORMS},
-        }
+    def _table_files(self, stem: str, table: Table, records: Table | None = None) -> dict[str, str]:
+        """`records` stands in for the table in CSV. Gives the links."""
+        stem, links = self.names.unique(f"tables/{stem}"), {}
+        for label, (extension, form) in _TABLE_FORMS.items():
+            links[label] = f"{stem}.{extension}"
+            shown = records if records and form == "csv" else table
+            files.write(self.folder / links[label], shown.render(form))
+        return links
 
-    def curves(self, stem: str, board: Board) -> list[dict[str, str]]:
-        floors = [
-            e for e in board.entries[plots.MOST_CURVES :] if e.result.provenance.run.get("floor")
-        ][:1]
-        shown, found = board.entries[: plots.MOST_CURVES - len(floors)] + floors, []
-        for kind in (k for k in board.task.curves if any(k in e.result.curves for e in shown)):
-            named = [(e.name, e.result.curves[kind]) for e in shown if kind in e.result.curves]
-            name = self.unique(f"plots/{stem}-{kind}")
-            plots.save(
-                plots.curves(board.task.curves[kind], named, summary.heading(board.first)),
-                self.folder / name,
-            )
-            found.append(
-                {
-                    "stem": name,
-                    "caption": f"{kind.upper()} of {len(named)} of {len(board.entries)} entries",
-                }
-            )
+    def _track(self, stem: str, board: Board, track: Track) -> dict[str, Any]:
+        stem = f"{stem}-{slug(track.name)}"
+        links = self._table_files(
+            stem, board_tables.for_paper(board, track), board_tables.as_records(board, track)
+        )
+        if track.tests:
+            links["All paired tests"] = path = self.names.unique(f"tables/{stem}-pairs") + ".csv"
+            files.write(self.folder / path, Comparison("", track.tests, []).table().render("csv"))
+        table = board_tables.ranking_on_page(board, track, self.links)
+        return {"id": slug(track.name), "track": track, "table": table, "links": links}
+
+    def _charts(self, stem: str, board: Board) -> list[dict[str, Any]]:
+        found, name = [], summary.heading(board.first)
+        for key, chart in plotting.charts(plotting.drawn(board.rows), name, self.links).items():
+            path = self.names.unique(f"plots/{stem}-{slug(key)}")
+            plots.save(plots.curves(chart), self.folder / path)
+            links = {form.upper(): f"{path}.{form}" for form in plots.FORMATS}
+            found.append({"chart": chart, "links": links})
         return found
 
-    def board(self, stem: str, board: Board) -> dict[str, Any]:
-        rankings = []
-        for track, entries in board.tracks().items():
-            table, tests = board.ranking(track, entries)
-            rankings.append(self.table(f"{stem}-{slug(track)}", table))
-            if tests:
-                name = rankings[-1]["links"]["all pairs"] = (
-                    self.unique(f"tables/{stem}-{slug(track)}-pairs") + ".csv"
-                )
-                files.write(self.folder / name, tests.table().render("csv"))
-        downloads = {}
-        for entry in board.entries:
-            content = entry.content()
-            digest = hashlib.sha256(content).hexdigest()
-            downloads[entry.name] = f"results/{slug(entry.result.name)}-{digest[:10]}.json"
-            files.write(self.folder / downloads[entry.name], content)
-            if entry.rescored:
-                self.rescored.append(digest)
+    def _board(self, page: str, stem: str, board: Board) -> dict[str, Any]:
+        protocol = self.protocols[board.first.protocol]
+        for row in board.rows:
+            self.links[row] = self.names.unique(f"entries/{stem}-{slug(row.name)}") + ".html"
+        for row in board.rows:
+            content = entry_page(row, board, protocol, page, self.links, self.downloads)
+            files.write(self.folder / self.links[row], content)
         return {
             "board": board,
+            "facts": _facts(board),
+            "ranked_by": summary.column(board.first, board.key),
             "unscored": summary.unscored(board.first),
-            "rankings": rankings,
-            "curves": self.curves(stem, board),
+            "tracks": [self._track(stem, board, track) for track in board.tracks],
+            "together": board_tables.all_tracks(board, self.links),
+            "charts": self._charts(stem, board),
             "breakdowns": [
-                self.table(f"{stem}-by-{slug(name)}", table) for name, table in board.breakdowns()
+                {"by": by, "table": t, "links": self._table_files(f"{stem}-by-{slug(by)}", t)}
+                for by, t in board_tables.breakdowns(board, self.links)
             ],
-            "downloads": downloads,
         }
 
-    def page(self, name: str, boards: list[Board], protocol: Protocol | None) -> dict[str, Any]:
-        stem = self.unique(slug(name))
-        marks = [
-            f"-{files.short_hash([b.first.signature.encode()])[:6]}" if len(boards) > 1 else ""
-            for b in boards
-        ]
-        likes = [like for like in published.names() if name in published.find(like)[1].protocols]
-        protocol_file = protocol and f"protocols/{slug(protocol.name)}.toml"
+    def _reported(self, stem: str, name: str) -> list[dict[str, Any]]:
+        found = []
+        for like in (
+            like for like in published.names() if name in published.find(like)[1].protocols
+        ):
+            table = published.as_published(like)
+            records = published.in_plain_values(table)
+            links = self._table_files(f"{stem}-{slug(like)}", table, records)
+            found.append({"table": table, "links": links})
+        return found
+
+    def _protocol_page(self, name: str, boards: list[Board]) -> dict[str, Any]:
+        """Gives what the front page shows of it."""
+        stem, protocol, main = self.names.unique(slug(name)), self.protocols[name], boards[0]
+        protocol = protocol and _without_paths(protocol)
+        link, sections, protocol_file = f"{stem}.html", [], None
         if protocol:
-            files.write(
-                self.folder / str(protocol_file), catalogue.as_toml(_without_paths(protocol))
-            )
-        title = summary.heading(boards[0].first)
+            protocol_file = f"protocols/{slug(protocol.name)}.toml"
+            files.write(self.folder / protocol_file, catalogue.as_toml(protocol))
+        for board, label in zip(boards, columns.board_names([b.rows for b in boards]), strict=True):
+            mark = f"-{files.short_hash([board.first.signature.encode()])[:6]}"
+            section = self._board(link, stem + mark if len(boards) > 1 else stem, board)
+            sections.append(section | {"name": label})
+        shared = {"title": summary.heading(main.first), "protocol": protocol, "task": main.task}
         page = pages.render(
             "board.html",
-            title=title,
-            protocol=protocol,
+            root="",
             protocol_file=protocol_file,
-            glossary=_glossary(boards[0]),
-            sections=[
-                self.board(stem + mark, board) for board, mark in zip(boards, marks, strict=True)
-            ],
-            reported=[
-                self.table(f"{stem}-{slug(like)}", published.as_published(like)) for like in likes
-            ],
+            is_bundled=main.first.protocol_name in catalogue.names(),
+            datasets=list(filter(None, map(find, catalogue.datasets_of(protocol))))
+            if protocol
+            else [],
+            steps=commands.to_enter(protocol) if protocol else [],
+            meanings=_meanings(boards, sections),
+            sections=sections,
+            reported=self._reported(stem, name),
+            **shared,
         )
-        files.write(self.folder / f"{stem}.html", page)
-        count = sum(len(board.entries) for board in boards)
-        return {"link": f"{stem}.html", "title": title, "protocol": protocol, "entries": count}
+        files.write(self.folder / link, page)
+        return shared | {
+            "link": link,
+            "entries": sum(len(board.rows) for board in boards),
+            "other_boards": len(boards) - 1,
+            "ranked_by": sections[0]["ranked_by"],
+            "leaders": {t.name: self._leaders(t) for t in main.tracks if t.is_ranked},
+        }
+
+    def _leaders(self, track: Track) -> list[dict[str, Any]]:
+        return [
+            {
+                "rank": board_tables.rank(track, row),
+                "name": row.name,
+                "link": self.links[row],
+                "figure": row.metric(track.key),
+            }
+            for row in track.rows[:_LEADERS]
+        ]
 
 
-def _glossary(board: Board) -> list[tuple[str, MetricInfo]]:
-    metrics, first = board.task.metrics, board.first
-    present = dict.fromkeys(key for entry in board.entries for key in entry.result.metrics)
-    shown = [k for k in metrics.in_order(present) if metrics[k].on_board or k == board.key]
-    return [(metrics.label(key, first.threshold), metrics[key]) for key in shown]
+def _facts(board: Board) -> dict[str, str]:
+    result, what = board.first, board.task.count_in_words(board.first)[0]
+    return {
+        "Entries": f"{len(board.rows):,}",
+        f"Test {what}": f"{result.counts['expected']:,}",
+        "Subjects" if result.resampled in (None, "subjects") else "Independent samples": (
+            f"{result.counts['subjects']:,}"
+        ),
+        "Folds": f"{len(result.folds)}, {result.fold_status}",
+        "Ranked by": f"{summary.title(result, board.key)} {summary.arrow(result, board.key)}",
+    }
+
+
+def _meanings(boards: list[Board], sections: list[dict[str, Any]]) -> dict[str, str]:
+    """Of the columns that the page's rankings have."""
+    tables = [track["table"] for section in sections for track in section["tracks"]]
+    tables += [section["together"] for section in sections if len(section["tracks"]) > 1]
+    shown = {heading for table in tables for heading in table.columns}
+    found: dict[str, str] = {}
+    for board in boards:
+        found |= board_tables.meanings(board, columns.usual_metrics(board.rows))
+    return {heading: meaning for heading, meaning in found.items() if heading in shown}
 
 
 def _without_paths(protocol: Protocol) -> Protocol:

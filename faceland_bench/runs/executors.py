@@ -19,7 +19,7 @@ from faceland_bench.errors import BenchError, needs_extra, unknown
 from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.outputs import Guard
 from faceland_bench.protocol.spec import Protocol
-from faceland_bench.runs.folds import Run
+from faceland_bench.runs.folds import Run, entry_folder, with_seed
 
 EXECUTORS = ("local", "slurm")
 _LISTS = ("setup", "teardown", "srun_args")  # the parameters that submitit takes as lists
@@ -51,6 +51,10 @@ class Cell:
     overwrite: bool
     preset_is_default: bool
 
+    @property
+    def entry_folder(self) -> Path:
+        return entry_folder(self.output, self.protocol.name, self.validation, self.name)
+
     def config(self, device: str = "auto") -> registry.EntrantConfig:
         """Only a job needs the cell's own device, which the machine that plans it may lack."""
         return registry.choose(self.entrant, self.preset, self.settings, self.seed, device)
@@ -72,7 +76,8 @@ class Job:
     fold: int
 
     def __str__(self) -> str:
-        return f"{self.cell.protocol.name}/{self.cell.name}, fold {self.fold}"
+        cell = self.cell
+        return f"{cell.protocol.name}/{with_seed(cell.name, cell.seed)}, fold {self.fold}"
 
     def __call__(self) -> str:
         """Do the job. Returns what went wrong, or nothing."""

@@ -24,16 +24,25 @@ from faceland_bench.errors import BenchError, located
 from faceland_bench.formats.submission import Submission
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.runs import locks
+from faceland_bench.runs import locks, seed_folders
 from faceland_bench.runs.fingerprints import fingerprint
 from faceland_bench.runs.training_job import TrainingJob
 from faceland_bench.scoring.result import VALIDATION
 from faceland_bench.tasks.model_io import spread
 
 
+def with_seed(name: str, seed: int) -> str:
+    """A run's name in messages, which leave out the default seed."""
+    return f"{name}, seed {seed}" if seed else name
+
+
+def entry_folder(output: Path, protocol: str, validation: bool, name: str) -> Path:
+    return output / (protocol + (VALIDATION if validation else "")) / name
+
+
 @dataclass
 class Run:
-    """One entrant on one benchmark."""
+    """One entrant with one seed on one benchmark."""
 
     config: registry.EntrantConfig
     benchmark: Benchmark
@@ -55,9 +64,8 @@ class Run:
             )
         if self.name.startswith(".") or set(self.name) & set("/\\:"):
             raise BenchError(f"'{self.name}' cannot name a run's folder; leave out / \\ and :.")
-        self.folder = (
-            self.output / (protocol.name + (VALIDATION if self.validation else "")) / self.name
-        )
+        self.entry_folder = entry_folder(self.output, protocol.name, self.validation, self.name)
+        self.folder = seed_folders.folder_of(self.entry_folder, self.config.seed)
         self._roles = ("train",) if self.validation else ("train", "val")
         self._learns = "protocol" in self.config.make().training_data
         self._training_jobs: dict[int, TrainingJob] = {}
@@ -90,6 +98,20 @@ class Run:
         self._training_jobs[fold] = TrainingJob(self.config, main, extra, self.io, fold, tested)
         return self._training_jobs[fold]
 
+    def claim_folder(self) -> None:
+        self.folder = seed_folders.claim(self.entry_folder, self.config.seed)
+
+    def refuse_joining_another_recipe(self, fold: int) -> None:
+        """A new seed must be a seed of the entry that is in the folder already."""
+        if self.guard.overwrite or self.trained_folds():
+            return
+        for card in seed_folders.cards_of_other_seeds(self.entry_folder, self.config.seed):
+            if difference := self.training_job(fold).recipe_difference(card):
+                raise BenchError(
+                    f"{self.entry_folder}: its seed {card.seed} was run with {difference}. Keep "
+                    "both with --name, or run all its seeds again with --overwrite."
+                )
+
     @contextmanager
     def at_work(self) -> Iterator[None]:
         """Keep out processes with another recipe. Those with this one may add other folds."""
@@ -97,6 +119,8 @@ class Run:
         about = [config.imported.code, benchmark.protocol, benchmark.splits, self.align]
         about += [str(benchmark.manifest.folder), self.landmarks and self.landmarks.sha256]
         recipe = files.short_hash([config.identity(), msgspec.json.encode(about)])
+        if rank() == 0:
+            self.claim_folder()
         with locks.sharing(self.folder, recipe) if rank() == 0 else nullcontext():
             yield
 
@@ -160,7 +184,12 @@ class Run:
 
     def _finished_model(self, fold: int) -> Path | None:
         """This fold's model, here or from another protocol with the same training side."""
-        others = sorted(self.output.glob(f"*/{glob.escape(self.name)}/fold-{fold}"))
+        entries = sorted(self.output.glob(f"*/{glob.escape(self.name)}"))
+        others = [
+            folder / f"fold-{fold}"
+            for entry in entries
+            for folder in (entry, seed_folders.below(entry, self.config.seed))
+        ]
         for folder in (self.fold_folder(fold), *others):
             card = models.card_in(folder)
             if folder == self.fold_folder(fold) and self._model_difference(fold):
@@ -182,7 +211,8 @@ class Run:
         """Train and predict whatever of a fold is not yet done."""
         self.training_job(fold).refuse_leaky_weights()
         folder = self.fold_folder(fold)
-        title = f"{self.name}, fold {fold} of {self.benchmark.protocol.name}"
+        name = with_seed(self.name, self.config.seed)
+        title = f"{name}, fold {fold} of {self.benchmark.protocol.name}"
         with outputs.locked(folder) if rank() == 0 else nullcontext():
             self.refuse_replacing(fold)
             if self.is_finished(fold):

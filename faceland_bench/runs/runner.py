@@ -16,11 +16,12 @@ from faceland_bench.formats.reading import POINTS, read_submission
 from faceland_bench.formats.submission import Declared, Parts, Predictions, Submission
 from faceland_bench.outputs import Guard, locked
 from faceland_bench.runs.folds import Run
+from faceland_bench.runs.seed_folders import RESULT
 from faceland_bench.scoring.evaluation import announced
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import Result
 
-RESULT, ORIGIN = "result.json", "a finished run"
+ORIGIN = "a finished run"
 
 
 def adopt_scored(folder: Path, guard: Guard) -> Result | None:
@@ -50,6 +51,7 @@ def check(job: Run, folds: list[int], annotations: files.PathLike | None) -> Non
             )
     for fold in folds:
         job.training_job(fold).refuse_leaky_weights()
+    job.refuse_joining_another_recipe(folds[0])
     for fold in job.trained_folds():
         job.refuse_replacing(fold)
     earlier = adopt_scored(job.folder, job.guard)
@@ -118,7 +120,7 @@ def collect(job: Run, folds: list[int], annotations: files.PathLike | None) -> R
 def _provenance(job: Run, cards: list[models.ModelCard], speed: float) -> dict[str, Any]:
     config, inputs = job.config, list(job.config.inputs)
     return {
-        "entrant": config.name,
+        "entrant": registry.without_folder(config.name),
         "floor": config.kind.floor,
         "preset": config.preset,
         "changes": _without_folders(config.changes, inputs),
@@ -136,12 +138,16 @@ def _provenance(job: Run, cards: list[models.ModelCard], speed: float) -> dict[s
 def _without_folders(settings: dict[str, Any], inputs: list[str]) -> dict[str, Any]:
     """Results are published, so they name files and not where those were kept."""
     paths = {*inputs, *(str(Path(name).parent) for name in inputs)}
-    return {
-        k: Path(v).name
-        if isinstance(v, str) and v and (str(Path(v)) in paths or Path(v).is_absolute())
-        else v
-        for k, v in settings.items()
-    }
+
+    def shown(value: Any) -> Any:
+        if isinstance(value, list | tuple):
+            return list(map(shown, value))
+        if not (isinstance(value, str) and value):
+            return value
+        path = Path(value)
+        return path.name if str(path) in paths or path.is_absolute() else value
+
+    return {key: shown(value) for key, value in settings.items()}
 
 
 def run(
@@ -179,7 +185,8 @@ def run(
     settings : dict, optional
         Changes to the preset.
     seed : int
-        For everything random in training.
+        For everything random in training. Call it again with another seed to add that to the
+        entry: the first seed has the entry's folder, and the others have `seed-N` below it.
     device : str
         "auto", "cpu", "cuda", "cuda:1" or "mps".
     name : str, optional

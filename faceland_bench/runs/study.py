@@ -18,7 +18,7 @@ from faceland_bench.entrants.interface import Monitor
 from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol, Section
-from faceland_bench.runs import executors, runner
+from faceland_bench.runs import executors, runner, seed_folders
 from faceland_bench.runs.executors import Cell, Job
 from faceland_bench.scoring.result import Result
 
@@ -79,6 +79,13 @@ def _with_jitter(protocol: Protocol, jitter: float | None) -> Protocol:
     return replace(
         protocol, name=f"{protocol.name}+jitter{jitter:g}", box=replace(protocol.box, jitter=jitter)
     )
+
+
+def _resume_under_earlier_name(cell: Cell) -> None:
+    """Earlier releases kept each seed as an entry `name_seed1`. Its finished work is reused."""
+    earlier = f"{cell.name}_seed{cell.seed}"
+    if cell.entry_folder.with_name(earlier).is_dir():
+        cell.name = earlier
 
 
 @dataclass
@@ -161,8 +168,10 @@ class Plan:
             )
         for cell in self.cells:
             run = cell.run()
-            if run.folder.exists() or cell.annotations:
+            if run.entry_folder.exists() or cell.annotations:
                 runner.check(run, cell.folds, cell.annotations)
+        for cell in self.cells:  # in order, so that the first seed has the entry's own folder
+            seed_folders.claim(cell.entry_folder, cell.seed)
         outcomes = executors.execute(self.jobs, executor, jobs, slurm or {})
         for count, (job, error) in enumerate(outcomes, 1):
             monitor.say(
@@ -265,7 +274,8 @@ def plan_study(
     chosen = [column for column in every if not columns or column.title in columns]
     paths = {"output": output, "data": data, "splits": splits, "annotations": annotations}
     absolute: dict[str, Any] = {k: v and Path(v).absolute() for k, v in paths.items()}
-    seeds, plan = list(seeds or spec.seeds), Plan(spec, list(entrants or spec.entrants), [], [])
+    seeds = list(dict.fromkeys(seeds or spec.seeds))
+    plan = Plan(spec, list(entrants or spec.entrants), [], [])
     shares = registry.share_out(plan.entrants, settings or {})
     for base in protocols:
         folds = tasks.open_benchmark(base, data, splits).chosen(fold)
@@ -278,7 +288,7 @@ def plan_study(
                 changes = shared | (column.paper_settings if settled.preset == "paper" else {})
                 changes |= shares[entrant]
                 slug = re.sub(r"[^\w.+±-]+", "-", column.title).strip("-")
-                parts = (settled.label, slug, f"seed{seed}" if seeds != [0] else "")
+                parts = (settled.label, slug)
                 titles = (base.name if len(protocols) > 1 else "", column.title)
                 cell = Cell(
                     entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
@@ -288,11 +298,12 @@ def plan_study(
                     preset_is_default=preset is None, **absolute,
                 )  # fmt: skip
                 cell.config()
+            _resume_under_earlier_name(cell)
             plan.cells.append(cell)
             plan.jobs += [Job(cell, number) for number in folds]
             if len(plan.jobs) > MAX_JOBS:
                 raise BenchError(f"{study}: has over {MAX_JOBS:,} jobs, which is the limit.")
-    if len({(cell.protocol.name, cell.name) for cell in plan.cells}) < len(plan.cells):
+    if len({(cell.entry_folder, cell.seed) for cell in plan.cells}) < len(plan.cells):
         raise BenchError(
             f"{study}: two cells would share a folder. Give each column its own title."
         )

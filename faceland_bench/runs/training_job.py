@@ -66,25 +66,28 @@ class TrainingJob:
     def subjects(self) -> int:
         return self.main.subjects.n_unique()
 
-    def difference(self, card: models.ModelCard, folder: Path) -> str | None:
-        """How a finished model differs from the one that this would train, if it does."""
-        config, settings = (
-            self.config,
-            msgspec.json.decode(msgspec.json.encode(self.config.settings)),
-        )
+    def recipe_difference(self, card: models.ModelCard) -> str | None:
+        """How a finished model's entrant, settings or code differ from this one's, if they do."""
+        config = self.config
+        settings = msgspec.json.decode(msgspec.json.encode(config.settings))
         if card.entrant != config.name:
             return f"the entrant {card.entrant}"
-        if card.seed != config.seed:
-            return f"seed {card.seed}"
         for key, value in card.settings.items():
             if settings.get(key) != value:
                 return f"{key}={value}"
+        return None if card.code in (None, config.imported.code) else "other code"
+
+    def difference(self, card: models.ModelCard, folder: Path) -> str | None:
+        """How a finished model differs from the one that this would train, if it does."""
+        config = self.config
+        if found := self.recipe_difference(card):
+            return found
+        if card.seed != config.seed:
+            return f"seed {card.seed}"
         if card.code is None:  # an older model, whose code is the same only if no file is newer
             trained = (folder / models.CARD).stat().st_mtime_ns
             if any(path.stat().st_ctime_ns > trained for path in config.imported.modules.values()):
                 return "code that may have changed since"
-        elif card.code != config.imported.code:
-            return "other code"
         for name, digest in card.loaded.items():
             if not os.path.isfile(name) or files.sha256(name) != digest:
                 return f"another version of {name}"

@@ -77,7 +77,8 @@ class Evidence:
     def unordered_values(self) -> list[NDArray[Any]]:
         """Arrays that are equal for equal predictions, in whatever order those were stored."""
         keys = self.result.folds[0].samples.values
-        return [np.sort(values.round(12)) for key in keys for _, values in self.contributions(key)]
+        parts = [(who, v.round(12)) for key in keys for who, v in self.contributions(key)]
+        return [values[np.lexsort((values, who))] for who, values in parts]
 
     def digest(self) -> str:
         return short_hash((array.tobytes() for array in self.unordered_values()), 24)

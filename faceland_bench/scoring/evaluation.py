@@ -31,7 +31,7 @@ from faceland_bench.scoring.scored import Scored, renumbered
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from faceland_bench.imaging.drawing import Picture
+    from faceland_bench.imaging.drawing import Case
 
 
 @dataclass
@@ -97,8 +97,8 @@ class Evaluation:
         """Plots for a report besides the curves, with their captions."""
         return iter(())
 
-    def worst_cases(self) -> tuple[list["Picture"], str]:
-        """Tiles of the dataset's own images, and a caption."""
+    def worst_cases(self) -> tuple[list["Case"], str]:
+        """The worst cases of all folds in the dataset's own images, and how to read them."""
         raise BenchError("--images needs a protocol or a truth file with image paths.")
 
 
@@ -135,6 +135,11 @@ class FoldEvaluation(Evaluation):
     def score(self, seed: str | None) -> Scored:
         """The figures. With a `seed`, they have intervals and a diagnosis."""
         raise NotImplementedError
+
+    @property
+    def name(self) -> str:
+        submission = self.submission
+        return self.options.name or submission.declared.name or default_name(submission.source)
 
     @property
     def submission_kind(self) -> str:
@@ -208,9 +213,8 @@ class FoldEvaluation(Evaluation):
             self.options.columns,
             environment.of_scoring(),
         )
-        name = self.options.name or declared.name or default_name(self.submission.source)
         scored = self.score(line if self.options.intervals else None)
-        result = scored.as_result(name, self.protocol_name, self.task, line, provenance)
+        result = scored.as_result(self.name, self.protocol_name, self.task, line, provenance)
         result.fold_status = "own" if self.benchmark.splits else protocol.folds
         result.synthetic, result.track = self.manifest.synthetic, eligibility.track(self.sources)
         if "threshold" in self.signature_fields():

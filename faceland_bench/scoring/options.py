@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
+from numbers import Integral
 from typing import Any
 
 import msgspec
@@ -12,7 +13,7 @@ from faceland_bench.formats.options import ReadOptions
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.scoring.claims import Claim
 
-_ALWAYS = ("task", "name", "intervals", "pts_origin", "claims")
+_ALWAYS = ("task", "name", "seed", "intervals", "pts_origin", "claims")
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,7 @@ class ScoreOptions:
     splits: files.PathLike | None = None
     validation: bool = False
     name: str | None = None
+    seed: int | None = None
     scheme: str | None = None
     normaliser: str | None = None
     threshold: float | None = None
@@ -43,6 +45,8 @@ class ScoreOptions:
     intervals: bool = True
 
     def __post_init__(self) -> None:
+        if self.seed is not None and not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise BenchError(f"a seed is a whole number from 0, found {self.seed!r}.")
         if self.normaliser not in (None, *schemes.NORMALISERS):
             raise unknown("normaliser", str(self.normaliser), schemes.NORMALISERS)
         if self.threshold is not None and not 0 < self.threshold <= 1:

@@ -84,6 +84,8 @@ class Provenance(Struct, omit_defaults=True):
     """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}
     """For `fbench run`: entrant, preset, settings, seed, device, environment and speed."""
+    seed: int | None = None
+    """For a run made elsewhere: the training seed that it was scored as."""
 
 
 class Result(Struct, kw_only=True):
@@ -158,6 +160,12 @@ class Result(Struct, kw_only=True):
     def protocol_name(self) -> str:
         """Without the mark of a partial copy or of validation subjects."""
         return self.protocol.removesuffix(PARTIAL).removesuffix(VALIDATION)
+
+    @property
+    def seed(self) -> int | None:
+        """The training seed, if it was trained by `run` or scored with one."""
+        seed = self.provenance.run.get("seed")
+        return seed if isinstance(seed, int) else self.provenance.seed
 
     def __getitem__(self, key: str) -> float | None:
         """A metric's value: `result["nme"]`."""

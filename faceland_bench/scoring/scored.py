@@ -68,6 +68,22 @@ class Scored:
         if bounds := self._interval(key, value, mean_over_folds(by_fold), units, samples, subjects):
             self.group_intervals.setdefault(column, {}).setdefault(name, {})[key] = bounds
 
+    def add_group_intervals(
+        self, group: tuple[str, str], by_fold: list[dict[str, Floats]], subjects: list[Ints]
+    ) -> None:
+        """The intervals of those of a group's figures that tables show.
+
+        `subjects` gives, for each fold, the subject of each of the group's samples.
+        """
+        column, name = group
+        everyone = np.count_nonzero(np.bincount(np.concatenate(subjects)))
+        # Folds may test the same samples again, which adds no evidence.
+        most = np.max([np.bincount(who, minlength=self.subjects) for who in subjects], axis=0)
+        for key in self.groups[column][name]:
+            replicates = [table[key] for table in by_fold if key in table]
+            if replicates and self.table[key].in_groups:
+                self.add_group_interval(group, key, replicates, int(most.sum()), int(everyone))
+
     def _interval(
         self,
         key: str,
@@ -109,6 +125,11 @@ class Scored:
             folds=self.folds,
             replicates=self.replicates,
         )
+
+
+def are_several(subjects: list[Ints]) -> bool:
+    """Whether the folds' samples are of more than one subject, as an interval needs."""
+    return bool(np.ptp(np.concatenate(subjects)) > 0)
 
 
 def nullable(values: Floats) -> list[float | None]:

@@ -43,6 +43,8 @@ class Task(FoldRules):
     ----------
     evaluation : type
         Scores a submission on a protocol's folds, and holds the task's name and metrics.
+    summary : str
+        A sentence or two that tell a visitor of a leaderboard what the task is.
     evidence : type
         Derives a stored result's figures again from its per-sample values.
     layout : Layout
@@ -70,6 +72,7 @@ class Task(FoldRules):
     """
 
     evaluation: ClassVar[type[FoldEvaluation]]
+    summary: ClassVar[str] = ""
     evidence: ClassVar[type[Evidence]] = Evidence
     layout: ClassVar[Layout] = VECTORS
     options: ClassVar[tuple[str, ...]] = PROTOCOL_OPTIONS
@@ -86,6 +89,11 @@ class Task(FoldRules):
     @property
     def metrics(self) -> MetricTable:
         return self.evaluation.metrics
+
+    def ranking_metric(self, result: Result) -> str:
+        """The key of the figure that a board of such results is ranked by."""
+        keys = (*self.ranked_by, *(metric.key for metric in self.metrics), *result.metrics)
+        return next(key for key in keys if key in result.metrics)
 
     def evaluate(
         self, submission: Any, protocol: Protocol, options: ScoreOptions
@@ -144,6 +152,10 @@ class Task(FoldRules):
         """Tables for a result's report, besides those of its metrics and groups."""
         return []
 
+    def command_options(self, result: Result) -> list[str]:
+        """The task's own options in the command that made a result. Files are named in capitals."""
+        return []
+
     def describe_method(self, result: Result) -> str:
         """The sentences that define its figures, for a paper's methods section."""
         return " ".join(
@@ -151,5 +163,8 @@ class Task(FoldRules):
         )
 
     def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
-        """The figures of `fbench plot`, by the names of their files."""
-        raise BenchError("these figures need embeddings.")
+        """The figures of `fbench plot --protocol`, by the names of their files."""
+        raise BenchError(
+            "these figures need embeddings. For the task's curves, save the result with "
+            "fbench score -o result.json, and plot that without --protocol."
+        )

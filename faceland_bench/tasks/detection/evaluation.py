@@ -28,7 +28,7 @@ from faceland_bench.tasks.detection.metric_table import METRICS
 from faceland_bench.tasks.detection.scoring import Detected, score_detections
 
 if TYPE_CHECKING:
-    from faceland_bench.imaging.drawing import Picture
+    from faceland_bench.imaging.drawing import Case
 
 _FEW_SUBJECTS = 15
 
@@ -189,8 +189,8 @@ class DetectionEvaluation(FoldEvaluation):
 
         return claims.explain(claim, result, map(readings, self.detected.values()))
 
-    def worst_cases(self) -> tuple[list["Picture"], str]:
+    def worst_cases(self) -> tuple[list["Case"], str]:
         from faceland_bench.tasks.detection.pictures import worst_frames
 
         caption = "The frames with the most missed and false faces. Blue: truth. Orange: detection."
-        return worst_frames(list(self.detected.values())), caption
+        return worst_frames(self.detected), caption

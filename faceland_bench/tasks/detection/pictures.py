@@ -20,21 +20,22 @@ def _mistakes(fold: Detected) -> tuple[Ints, Ints]:
     return np.bincount(missed, minlength=frames), np.bincount(false, minlength=frames)
 
 
-def worst_frames(folds: list[Detected]) -> list[drawing.Picture]:
+def worst_frames(folds: dict[int, Detected]) -> list[drawing.Case]:
     cases = []
-    for fold in folds:
+    for number, fold in folds.items():
         missed, false = _mistakes(fold)
         worst = np.argsort(-missed - false, kind="stable")[:_WORST]
-        cases += [(missed[frame], false[frame], fold, frame) for frame in worst]
+        cases += [(missed[frame], false[frame], number, frame) for frame in worst]
     tiles = []
-    for missed, false, fold, frame in sorted(cases, key=lambda c: -c[0] - c[1])[:_WORST]:
+    for missed, false, number, frame in sorted(cases, key=lambda c: -c[0] - c[1])[:_WORST]:
+        fold = folds[number]
         manifest, row = frames_of(fold.subset.manifest).manifest, fold.labels.frames[[frame]]
         truth, shown = (
             fold.labels.truth,
             fold.ranked.take(np.flatnonzero(fold.ranked.frames == frame)),
         )
         true_boxes = truth.boxes[truth.frames == frame]
-        caption = f"{manifest.ids[int(row[0])]} -{missed} +{false}"
+        caption = f"{manifest.ids[int(row[0])]}, fold {number}: {missed} missed, {false} false"
         best = shown.boxes[: len(true_boxes) + false]
-        tiles.append(drawing.frame_tile(manifest.paths(row)[0], caption, true_boxes, best))
+        tiles.append([(drawing.frame_tile(manifest.paths(row)[0], true_boxes, best), caption)])
     return tiles

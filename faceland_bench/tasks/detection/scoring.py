@@ -1,6 +1,7 @@
 """Scoring one fold's detections: boxes first, and then the points of the faces that they found."""
 
 from collections import defaultdict
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -14,8 +15,8 @@ from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.aggregate import group_figures, members
 from faceland_bench.scoring.joining import take
-from faceland_bench.scoring.result import FoldResult, Table
-from faceland_bench.scoring.scored import Scored
+from faceland_bench.scoring.result import FoldResult
+from faceland_bench.scoring.scored import Scored, are_several
 from faceland_bench.tasks.detection.frames import frames_of
 from faceland_bench.tasks.detection.labels import Labels
 from faceland_bench.tasks.detection.metric_table import METRICS, FaceValues, curves
@@ -109,44 +110,59 @@ class Detected:
         counts |= {key: count for key, count in others.items() if count}
         return FoldResult(number, counts, values.figures(threshold), values.as_samples())
 
-    def replicates(self, threshold: float, bootstrap: Bootstrap) -> dict[str, Floats]:
+    def replicates(
+        self, outcome: Outcome, values: FaceValues, threshold: float, bootstrap: Bootstrap
+    ) -> dict[str, Floats]:
         faces, detections = self.units[self.labels.truth.frames], self.units[self.ranked.frames]
-        table = precision.summarised(
-            precision.replicates(self.outcome, faces, detections, bootstrap)
-        )
-        if scored := self.values.point_errors():
+        table = precision.summarised(precision.replicates(outcome, faces, detections, bootstrap))
+        if scored := values.point_errors():
             subjects, errors = scored
             table |= landmark_replicates(errors, subjects, threshold, bootstrap)
         return table
 
 
-def _tables(parts: dict[str, list[FaceValues]], threshold: float) -> dict[str, Table]:
-    """Each group's figures, as the mean over the folds in which it has faces."""
-    tables: dict[str, Table] = {}
-    for name, folds in parts.items():
-        if folds := [fold for fold in folds if len(fold.subjects)]:
-            tables[name] = group_figures(
-                [fold.figures(threshold) for fold in folds],
-                METRICS,
-                count=sum(len(fold.subjects) for fold in folds),
-                missing=sum(fold.missing for fold in folds),
-            )
-    return tables
+Part = tuple[Detected, Outcome]
+"""A group's share of one fold."""
 
 
-def _by_size(folds: list[Detected]) -> dict[str, list[FaceValues]]:
-    return {
-        _SIZE_NAMES[size]: [fold.values_of(fold.matcher.outcome(*limits)) for fold in folds]
-        for size, limits in precision.SIZES.items()
-    }
+def _add_group(
+    scored: Scored, group: tuple[str, str], parts: list[Part], bootstrap: Bootstrap | None
+) -> None:
+    """A group's figures, as the mean over the folds in which it has faces."""
+    column, name = group
+    threshold = parts[0][0].subset.protocol.threshold
+    parts = [(fold, outcome) for fold, outcome in parts if outcome.wanted.any()]
+    if not parts:
+        return
+    values = [fold.values_of(outcome) for fold, outcome in parts]
+    subjects = [own.subjects for own in values]
+    scored.groups[column][name] = group_figures(
+        [own.figures(threshold) for own in values],
+        METRICS,
+        count=sum(map(len, subjects)),
+        missing=sum(own.missing for own in values),
+    )
+    if bootstrap and are_several(subjects):
+        tables = [
+            fold.replicates(outcome, own, threshold, bootstrap)
+            for (fold, outcome), own in zip(parts, values, strict=True)
+        ]
+        scored.add_group_intervals(group, tables, subjects)
 
 
-def _by_group(folds: list[Detected], column: str) -> dict[str, list[FaceValues]]:
-    parts = defaultdict(list)
+def _by_size(folds: list[Detected]) -> Iterator[tuple[str, list[Part]]]:
+    for size, limits in precision.SIZES.items():
+        yield _SIZE_NAMES[size], [(fold, fold.matcher.outcome(*limits)) for fold in folds]
+
+
+def _by_group(folds: list[Detected], column: str) -> Iterator[tuple[str, list[Part]]]:
+    rows = defaultdict(list)
     for fold in folds:
         for value, places in members(fold.subset, column).items():
-            parts[value].append(fold.within(fold.subset.rows[places]).values)
-    return parts
+            rows[value].append((fold, fold.subset.rows[places]))
+    for value, own in rows.items():
+        parts = (fold.within(fold_rows) for fold, fold_rows in own)
+        yield value, [(part, part.outcome) for part in parts]
 
 
 def score_detections(folds: dict[int, Detected], subjects: int, seed: str | None) -> Scored:
@@ -157,15 +173,21 @@ def score_detections(folds: dict[int, Detected], subjects: int, seed: str | None
     scored = Scored(
         METRICS, results, subjects, curves([f.values for f in detected], protocol.threshold)
     )
-    scored.groups["face size"] = _tables(_by_size(detected), protocol.threshold)
+    bootstrap = None if seed is None else Bootstrap(subjects, seed)
+    divisions = [("face size", _by_size(detected))]
     for column in protocol.groups:
         if column in columns:
-            scored.groups[column] = _tables(_by_group(detected, column), protocol.threshold)
+            divisions.append((column, _by_group(detected, column)))
         else:
             scored.note_absent_group(column)
-    if seed is not None:
-        bootstrap = Bootstrap(subjects, seed)
-        tables = [fold.replicates(protocol.threshold, bootstrap) for fold in detected]
+    for column, groups in divisions:
+        scored.groups[column] = {}
+        for name, parts in groups:
+            _add_group(scored, (column, name), parts, bootstrap)
+    if bootstrap:
+        tables = [
+            f.replicates(f.outcome, f.values, protocol.threshold, bootstrap) for f in detected
+        ]
         for key in scored.metrics:
             if replicates := [table[key] for table in tables if key in table]:
                 scored.add_interval(key, replicates, bootstrap, scored.counts["expected"], subjects)

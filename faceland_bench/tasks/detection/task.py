@@ -48,7 +48,16 @@ class Detection(Task):
     evaluation, evidence, layout = DetectionEvaluation, DetectionEvidence, DETECTIONS
     options = (*PROTOCOL_OPTIONS, *_OWN_OPTIONS)
     ranked_by, compared = ("ap50", "ap"), ("ap50", "ap")
-    curves = {"pr": Curve("Recall (%)", "Precision at IoU 0.5 (%)"), **LANDMARKS.curves}
+    summary = (
+        "Given a whole frame, find every face in it, each with a box and a score. A box is right "
+        "if it overlaps a true face's by enough, measured as intersection over union (IoU)."
+    )
+    curves = {
+        "pr": Curve(
+            "Recall (%)", "Precision at IoU 0.5 (%)", title="Precision–recall", headline=("ap50",)
+        ),
+        **LANDMARKS.curves,
+    }
 
     def items(self, subset: Subset) -> Subset:
         return frames_in(subset)

@@ -23,7 +23,7 @@ from faceland_bench.tasks.landmarks.scoring import Predicted, join, score_landma
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from faceland_bench.imaging.drawing import Picture
+    from faceland_bench.imaging.drawing import Case
 
 
 class LandmarkEvaluation(FoldEvaluation):
@@ -91,12 +91,11 @@ class LandmarkEvaluation(FoldEvaluation):
             caption = "Annotators' 95% ellipses and the predictions, in percent of the normaliser"
             yield caption, ellipses(folds, clouds)
 
-    def worst_cases(self) -> tuple[list["Picture"], str]:
+    def worst_cases(self) -> tuple[list["Case"], str]:
         from faceland_bench.tasks.landmarks.pictures import worst_faces
 
-        return worst_faces(
-            list(self.predicted.values())
-        ), "Blue, numbered: truth. Orange: prediction."
+        legend = "The faces with the largest errors. Blue, numbered: truth. Orange: prediction."
+        return worst_faces(self.predicted), legend
 
 
 def _notes(counts: dict[str, int], subset: Subset) -> Iterator[str]:

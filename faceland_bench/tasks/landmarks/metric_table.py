@@ -55,7 +55,12 @@ METRICS = MetricTable(
         MetricInfo("median", "Median", False, "The median of e.", in_groups=True),
         MetricInfo("mad", "MAD", False, "The median absolute deviation of e about its median."),
         MetricInfo("mean_ad", "Mean AD", False, "The mean absolute deviation of e about its mean."),
-        MetricInfo("max", "Max", False, "The largest e."),
+        MetricInfo(
+            "max",
+            "Mean of fold maxima",
+            False,
+            "The largest e of each fold, averaged over the folds.",
+        ),
         MetricInfo(
             "outliers@",
             "Outliers@{level}",

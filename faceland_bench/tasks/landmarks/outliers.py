@@ -28,6 +28,7 @@ def add_outliers(
     squared = np.array([mahalanobis(clouds[row], points) for row, points in faces])
     face, point = np.nonzero(~np.isnan(squared))
     rows = np.array([row for row, _ in faces])[face]
+    point_ids = rows * len(names) + point
     scored.counts |= {"annotated": len(face), "degenerate": squared.size - len(face)}
     if len(face) < squared.size:
         scored.notes.append(
@@ -45,7 +46,7 @@ def add_outliers(
             if seed is not None:
                 [who], subjects = renumbered([manifest.subject_codes[rows]])
                 bootstrap = Bootstrap(subjects, seed)
-                distinct = len(np.unique(rows * len(names) + point))
+                distinct = len(np.unique(point_ids))
                 scored.add_interval(
                     key, [bootstrap.means(who, outside)], bootstrap, distinct, subjects
                 )
@@ -55,6 +56,11 @@ def add_outliers(
             for column, tables in scored.groups.items():
                 values = manifest.column(column).gather(rows)
                 for value in values.unique():
-                    inside = outside[(values == value).to_numpy()]
+                    is_member = (values == value).to_numpy()
+                    inside = outside[is_member]
                     tables[value][key] = percent(inside.mean())
                     tables[value][f"{key}_share"] = percent(inside.sum() / outside.size)
+                    if seed is not None:
+                        replicates = [bootstrap.means(who[is_member], inside)]
+                        sizes = (len(np.unique(ids[is_member])) for ids in (point_ids, who))
+                        scored.add_group_interval((column, value), key, replicates, *sizes)

@@ -4,7 +4,7 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Ellipse
 
-from faceland_bench.display import plots
+from faceland_bench.display.line_styles import COLOURS
 from faceland_bench.imaging import drawing
 from faceland_bench.metrics import chi2_cut
 from faceland_bench.metrics.arrays import Floats
@@ -39,14 +39,14 @@ def ellipses(folds: list[Predicted], clouds: dict[int, Floats]) -> Figure:
                     height,
                     angle=angle,
                     fill=False,
-                    color=plots.COLOURS[0],
+                    color=COLOURS[0],
                     alpha=0.3,
                 )
             )
         axes.scatter(
             *np.array([(p - cloud.mean(axis=0))[index] for cloud, p in faces]).T,
             12,
-            plots.COLOURS[1],
+            COLOURS[1],
             marker="x",
         )
         axes.set(title=name, aspect="equal")
@@ -54,18 +54,18 @@ def ellipses(folds: list[Predicted], clouds: dict[int, Floats]) -> Figure:
     return figure
 
 
-def worst_faces(folds: list[Predicted]) -> list[drawing.Picture]:
+def worst_faces(folds: dict[int, Predicted]) -> list[drawing.Case]:
+    """Missed faces come first."""
     faces = [
-        (np.nan_to_num(fold.errors[place], nan=np.inf), fold, int(place))
-        for fold in folds
+        (np.nan_to_num(fold.errors[place], nan=np.inf, posinf=np.inf), number, int(place))
+        for number, fold in folds.items()
         for place in np.argsort(fold.errors)[-_WORST:]
     ]
-    return [
-        drawing.tile(
-            fold.subset.manifest.paths(fold.subset.rows[[place]])[0],
-            f"{fold.subset.ids[place]} {100 * fold.errors[place]:.1f}%",
-            fold.subset.points[place],
-            fold.points[place],
-        )
-        for _, fold, place in sorted(faces, key=lambda face: -face[0])[:_WORST]
-    ]
+    cases = []
+    for error, number, place in sorted(faces, key=lambda face: -face[0])[:_WORST]:
+        subset, predicted = folds[number].subset, folds[number].points[place]
+        [path] = subset.manifest.paths(subset.rows[[place]])
+        verdict = f"error {100 * error:.1f}%" if np.isfinite(error) else "missed"
+        caption = f"{subset.ids[place]}, fold {number}: {verdict}"
+        cases.append([(drawing.tile(path, subset.points[place], predicted), caption)])
+    return cases

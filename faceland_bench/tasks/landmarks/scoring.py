@@ -15,9 +15,8 @@ from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.aggregate import group_figures, members, percent
 from faceland_bench.scoring.joining import ABSENT, Joiner, take
-from faceland_bench.scoring.means import mean_replicates
 from faceland_bench.scoring.result import FoldResult, Samples, Table
-from faceland_bench.scoring.scored import Scored, nullable, unlinked
+from faceland_bench.scoring.scored import Scored, are_several, nullable, unlinked
 from faceland_bench.tasks.landmarks import pairing
 from faceland_bench.tasks.landmarks.metric_table import METRICS, landmark_curves, landmark_figures
 
@@ -59,6 +58,18 @@ class Predicted:
     def _mean_over(self, mask: Mask) -> Floats:
         with np.errstate(invalid="ignore"):
             return np.asarray(self.point_errors.sum(axis=1, where=mask) / mask.sum(axis=1))
+
+    def replicates(
+        self, subjects: Ints, bootstrap: Bootstrap, places: Ints | slice = slice(None)
+    ) -> dict[str, Floats]:
+        """`subjects` are those of the faces at `places`."""
+        threshold = self.subset.protocol.threshold
+        table = landmark_replicates(self.errors[places], subjects, threshold, bootstrap)
+        if self.visible_errors is not None:
+            visible = self.visible_errors[places]
+            known = np.isfinite(visible)
+            table["nme_visible"] = bootstrap.means(subjects[known], visible[known])
+        return table
 
     def figures(self, places: Ints | slice = slice(None)) -> Table:
         visible = None if self.visible_errors is None else self.visible_errors[places]
@@ -125,24 +136,16 @@ def score_landmarks(
     results = list(map(_fold_result, folds, predicted, codes))
     curves = landmark_curves([fold.errors for fold in predicted], threshold)
     scored = Scored(METRICS, results, subjects, curves, points=_by_point(predicted))
+    bootstrap = None if seed is None else Bootstrap(subjects, seed)
     for column in first.protocol.groups:
         if column in first.manifest.table.columns:
-            scored.groups[column] = _by_group(predicted, column)
+            _add_groups(scored, column, predicted, codes, bootstrap)
         else:
             scored.note_absent_group(column)
     if "nme_visible" in scored.metrics and scored.metrics["nme_visible"].value is None:
         scored.metrics["nme_visible"].reason = "no detected face has a visible point"
-    if seed is not None:
-        bootstrap = Bootstrap(subjects, seed)
-        tables = [
-            landmark_replicates(f.errors, who, threshold, bootstrap)
-            for f, who in zip(predicted, codes, strict=True)
-        ]
-        for table, result in zip(tables, results, strict=True):
-            table |= {
-                key: mean_replicates(result.samples, key, bootstrap)
-                for key in result.samples.values
-            }
+    if bootstrap:
+        tables = [f.replicates(who, bootstrap) for f, who in zip(predicted, codes, strict=True)]
         faces = np.count_nonzero(np.bincount(np.concatenate([f.subset.rows for f in predicted])))
         for key in scored.metrics:
             if replicates := [table[key] for table in tables if key in table]:
@@ -165,18 +168,27 @@ def _by_point(folds: list[Predicted]) -> dict[str, Table]:
     return {name: {"nme": percent(value)} for name, value in zip(names, means, strict=True)}
 
 
-def _by_group(folds: list[Predicted], column: str) -> dict[str, Table]:
+def _add_groups(
+    scored: Scored,
+    column: str,
+    folds: list[Predicted],
+    codes: list[Ints],
+    bootstrap: Bootstrap | None,
+) -> None:
     """Each group's figures, as the mean over the folds that have it."""
     parts = defaultdict(list)
-    for fold in folds:
+    for fold, subjects in zip(folds, codes, strict=True):
         for value, places in members(fold.subset, column).items():
-            parts[value].append((fold, places))
-    tables: dict[str, Table] = {}
+            parts[value].append((fold, places, subjects[places]))
+    scored.groups[column] = {}
     for value, own in parts.items():
-        tables[value] = group_figures(
-            [fold.figures(places) for fold, places in own],
+        scored.groups[column][value] = group_figures(
+            [fold.figures(places) for fold, places, _ in own],
             METRICS,
-            count=sum(len(places) for _, places in own),
-            missing=sum(int(np.isnan(fold.errors[places]).sum()) for fold, places in own),
+            count=sum(len(places) for _, places, _ in own),
+            missing=sum(int(np.isnan(fold.errors[places]).sum()) for fold, places, _ in own),
         )
-    return tables
+        subjects_by_fold = [who for _, _, who in own]
+        if bootstrap and are_several(subjects_by_fold):
+            tables = [fold.replicates(who, bootstrap, places) for fold, places, who in own]
+            scored.add_group_intervals((column, value), tables, subjects_by_fold)

@@ -57,7 +57,15 @@ class Landmarks(Task):
     evaluation, evidence, layout = LandmarkEvaluation, LandmarkEvidence, POINTS
     options = (*PROTOCOL_OPTIONS, *_OWN_OPTIONS)
     ranked_by, compared = ("auc", "nme"), ("nme", "auc")
-    curves = {"ced": Curve("Normalised error (%)", "Faces at or below it (%)")}
+    summary = (
+        "Given an image and a box around a face, place the face's landmarks. A face's error e is "
+        "the mean distance of its points from the true ones, as a share of the face's size."
+    )
+    curves = {
+        "ced": Curve(
+            "Normalised error (%)", "Faces at or below it (%)", title="CED", headline=("auc",)
+        )
+    }
     floor = "mean-shape"
 
     def usable(self, protocol: Protocol, manifest: Manifest) -> Mask:
@@ -106,6 +114,9 @@ class Landmarks(Task):
         from faceland_bench.tasks.landmarks.model_io import LandmarkIO
 
         return LandmarkIO()
+
+    def command_options(self, result: Result) -> list[str]:
+        return ["--annotations", "ANNOTATIONS.csv"] if "annotated" in result.counts else []
 
     def describe_method(self, result: Result) -> str:
         normaliser = _NORMALISERS[signature.fields(result.signature)["normaliser"]]

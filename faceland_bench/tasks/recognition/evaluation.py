@@ -8,7 +8,7 @@ from faceland_bench.errors import BenchError, located
 from faceland_bench.metrics.similarity import Similarity
 from faceland_bench.metrics.trials import Trials
 from faceland_bench.scoring.claims import Claim
-from faceland_bench.scoring.evaluation import FoldEvaluation, default_name
+from faceland_bench.scoring.evaluation import FoldEvaluation
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scored import Scored
 from faceland_bench.tasks.recognition import scoring
@@ -18,7 +18,7 @@ from faceland_bench.tasks.recognition.metric_table import METRICS
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from faceland_bench.imaging.drawing import Picture
+    from faceland_bench.imaging.drawing import Case
     from faceland_bench.tasks.recognition.pictures import Embedded
 
 
@@ -64,9 +64,8 @@ class RecognitionEvaluation(FoldEvaluation):
         from faceland_bench.tasks.recognition.pictures import Embedded
 
         fold, subset = next(iter(self.subsets.items()))
-        name = self.submission.declared.name or default_name(self.submission.source)
         with located(self.submission.source):
-            return Embedded(name, subset, self.similarity(fold))
+            return Embedded(self.name, subset, self.similarity(fold))
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from faceland_bench.tasks.recognition import pictures
@@ -76,8 +75,9 @@ class RecognitionEvaluation(FoldEvaluation):
             yield "Embeddings of the first fold", pictures.view(embedded)
             yield "Variance against PCA dimension", pictures.variances([embedded])
 
-    def worst_cases(self) -> tuple[list["Picture"], str]:
+    def worst_cases(self) -> tuple[list["Case"], str]:
         from faceland_bench.tasks.recognition.pictures import worst_matches
 
-        fold, trials = next(self.trials())
-        return worst_matches(self.subsets[fold], self.similarity(fold), trials.ranks()), ""
+        ranks = {fold: trials.ranks() for fold, trials in self.trials()}
+        legend = "The probes whose true mates rank lowest, after any that failed."
+        return worst_matches(self.subsets, self.similarity, ranks), legend

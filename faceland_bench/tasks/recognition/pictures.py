@@ -1,20 +1,23 @@
 """Wu et al.'s Figures 1 and 2: embeddings in two dimensions, variances, and the worst matches."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from faceland_bench.display import plots
+from faceland_bench.display.line_styles import COLOURS
 from faceland_bench.errors import BenchError
 from faceland_bench.imaging import drawing
 from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.similarity import Cosine, Similarity, unit_rows
+from faceland_bench.metrics.trials import FAILED
 from faceland_bench.metrics.variance import variances_by_axis
 from faceland_bench.protocol.subset import Subset
 
 _SUBJECTS = 7
+_MARKERS = "osD^vPX"
 _WORST = 6
 _MOST_DIMENSIONS = 256
 
@@ -52,12 +55,12 @@ def view(embedded: Embedded) -> Figure:
     gallery = embedded.in_gallery[rows]
     figure = Figure((5.4, 3.9), layout="constrained")
     axes = figure.subplots()
-    for subject, colour, marker in zip(chosen, plots.COLOURS, plots.MARKERS, strict=False):
+    for subject, colour, marker in zip(chosen, COLOURS, _MARKERS, strict=False):
         own = subjects == subject
         style: dict[str, Any] = {"marker": marker, "color": colour, "linestyle": ""}
         axes.plot(*points[own & ~gallery].T, markersize=5, fillstyle="none", **style)
         axes.plot(*points[own & gallery].T, markersize=9, **style)
-    axes.set(title=plots.plain(embedded.name) + embedded.mark, xticks=[], yticks=[])
+    axes.set(title=plots.plain(embedded.name + embedded.mark, 50), xticks=[], yticks=[])
     axes.set_xlabel(
         "First two principal components\nOne mark a subject; filled: gallery, open: probes"
     )
@@ -65,7 +68,7 @@ def view(embedded: Embedded) -> Figure:
 
 
 def variances(entries: Sequence[Embedded]) -> Figure:
-    figure = Figure((8, 3.6), layout="constrained")
+    figure = Figure((8, 3.6 + 0.2 * len(entries)), layout="constrained")
     panels = figure.subplots(1, 2)
     for index, entry in enumerate(entries):
         shares = variances_by_axis(_components(entry.vectors, _MOST_DIMENSIONS), entry.subjects)
@@ -75,23 +78,40 @@ def variances(entries: Sequence[Embedded]) -> Figure:
             )
     for axes, kind in zip(panels, ("Intra", "Inter"), strict=True):
         axes.set(xlabel="PCA dimension", title=f"{kind}-class variance{entries[0].mark}")
-    plots.legend(panels[1], panels[1].lines, [entry.name for entry in entries])
+    names = [plots.plain(entry.name, 100) for entry in entries]
+    figure.legend(panels[1].lines, names, loc="outside lower center", fontsize=8, frameon=False)
     return figure
 
 
-def worst_matches(subset: Subset, scores: Similarity, ranks: Ints) -> list[drawing.Picture]:
-    """For each of the worst-ranked probes: itself, its top match, and its true mate."""
+def _match(subset: Subset, scores: Similarity, probe: int, rank: int, fold: int) -> drawing.Case:
+    """The probe, its best wrong match and its true mate; or a failed probe alone."""
     manifest = subset.manifest
-    gallery, probes = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery]
-    tiles: list[drawing.Picture] = []
-    for probe in (probe for probe in np.argsort(-ranks)[:_WORST] if ranks[probe] > 1):
-        row = np.nan_to_num(scores.block(slice(probe, probe + 1))[0], nan=-np.inf)
-        mates = manifest.subject_codes[gallery] == manifest.subject_codes[probes[probe]]
-        shown = [
-            probes[probe],
-            gallery[~mates][row[~mates].argmax()],
-            gallery[mates][row[mates].argmax()],
-        ]
-        captions = ("probe", "best wrong match", f"true mate, rank {ranks[probe]}")
-        tiles += map(drawing.tile, manifest.paths(np.array(shown)), captions, [None] * 3)
-    return tiles
+    gallery, row = subset.rows[subset.in_gallery], subset.rows[~subset.in_gallery][probe]
+    shown = [(row, f"Probe in fold {fold}{', failed' if rank == FAILED else ''}")]
+    if rank != FAILED:
+        own = np.nan_to_num(scores.block(slice(probe, probe + 1))[0], nan=-np.inf)
+        mates = manifest.subject_codes[gallery] == manifest.subject_codes[row]
+        shown.append((gallery[~mates][own[~mates].argmax()], "Best wrong match"))
+        shown.append((gallery[mates][own[mates].argmax()], f"True mate at rank {rank}"))
+    return [
+        (
+            drawing.tile(manifest.paths(np.array([row]))[0], None),
+            f"{role}: {manifest.ids[int(row)]}",
+        )
+        for row, role in shown
+    ]
+
+
+def worst_matches(
+    subsets: dict[int, Subset], similarity: Callable[[int], Similarity], ranks: dict[int, Ints]
+) -> list[drawing.Case]:
+    """The worst-ranked probes of all folds. Each argument is by fold."""
+    probes = []
+    for fold, own in ranks.items():
+        badness = np.where(own == FAILED, np.inf, own)
+        worst = np.argsort(-badness, kind="stable")[:_WORST]
+        probes += [(badness[probe], fold, int(probe)) for probe in worst if badness[probe] > 1]
+    return [
+        _match(subsets[fold], similarity(fold), probe, ranks[fold][probe], fold)
+        for _, fold, probe in sorted(probes, key=lambda probe: -probe[0])[:_WORST]
+    ]

@@ -35,9 +35,27 @@ class Recognition(Task):
     evaluation, evidence = RecognitionEvaluation, RecognitionEvidence
     options = (*PROTOCOL_OPTIONS, "far", "distances")
     ranked_by, compared = ("rank1", "eer"), ("rank1", "vr@1e-2", "eer")
+    summary = (
+        "Given a probe image of a face, find the same person in a gallery of other images, "
+        "typically of another kind. An entry gives an embedding for each image, or a score for "
+        "each pair."
+    )
     curves = {
-        "roc": Curve("False accept rate (%)", "Verification rate (%)", logarithmic=True),
-        "cmc": Curve("Rank", "Identification rate (%)", from_zero=False, ticks=(1, 5, 10, 15, 20)),
+        "roc": Curve(
+            "False accept rate (%)",
+            "Verification rate (%)",
+            logarithmic=True,
+            title="ROC",
+            headline=("vr@1e-2", "eer"),
+        ),
+        "cmc": Curve(
+            "Rank",
+            "Identification rate (%)",
+            from_zero=False,
+            ticks=(1, 5, 10, 15, 20),
+            title="CMC",
+            headline=("rank1",),
+        ),
     }
 
     def usable(self, protocol: Protocol, manifest: Manifest) -> Mask:
@@ -109,6 +127,12 @@ class Recognition(Task):
         ]
         columns = ["Target", "Fold", "VR", "Threshold", "Achieved FAR", "Impostors"]
         return [Table("Operating points", columns, rows)] if rows else []
+
+    def command_options(self, result: Result) -> list[str]:
+        if not (alignment := str(result.provenance.run.get("alignment", "")).split()):
+            return []
+        own_points = ["--landmarks", "POINTS"] if "submission" in alignment else []
+        return ["--align", alignment[0], *own_points]
 
     def describe_method(self, result: Result) -> str:
         rules = (
