@@ -124,9 +124,15 @@ def board() -> None:
         )
     commands = {
         "one fbench score": [*FBENCH, "score", "preds.json", "-p", "arl-p1", "--data", "data"],
-        "fbench leaderboard": [*FBENCH, "leaderboard", "results", "-o", "site"],
     }
-    show("A board of 100 ARL-size results", *processes(commands, 2))
+    for name, results in (("one result", "results/0.json"), ("100 results", "results")):
+        folder = name.replace(" ", "-")
+        commands |= {
+            f"table, {name}": [*FBENCH, "table", results],
+            f"plot, {name}": [*FBENCH, "plot", results, "-o", f"plots-{folder}"],
+            f"leaderboard, {name}": [*FBENCH, "leaderboard", results, "-o", f"site-{folder}"],
+        }
+    show("Results of ARL's size", *processes(commands, 2))
 
 
 if __name__ == "__main__":

@@ -97,7 +97,9 @@ def _compared(frames: int, each: int) -> None:
     print(f"  The largest difference is {np.abs(gaps).max():.1e}.")
 
 
-def _subjects(random: np.random.Generator, count: int, frames: int) -> tuple[np.ndarray, ...]:
+def simulated_subjects(
+    random: np.random.Generator, count: int, frames: int
+) -> tuple[np.ndarray, ...]:
     """One face a frame. How well and how surely it is found depends much on whose it is."""
     skill = np.repeat(random.normal(0, 1, count), frames)
     faces = np.tile([100.0, 100, 140, 150], (count * frames, 1))
@@ -109,13 +111,13 @@ def _subjects(random: np.random.Generator, count: int, frames: int) -> tuple[np.
 def coverage(trials: int = 400, frames: int = 40) -> None:
     """Seven subjects are as many as Chips' test part has."""
     random = np.random.default_rng(0)
-    faces, boxes, scores = _subjects(random, 200_000, 1)
+    faces, boxes, scores = simulated_subjects(random, 200_000, 1)
     images = np.arange(len(faces))
     true = fb.metrics.average_precision(faces, images, boxes, np.tile(images, 2), scores)
     for count in (7, 30):
         held = dict.fromkeys(("ap", "ap50"), 0)
         for _ in range(trials):
-            faces, boxes, scores = _subjects(random, count, frames)
+            faces, boxes, scores = simulated_subjects(random, count, frames)
             ids = [str(n) for n in range(len(faces))]
             table = {"id": ids, "subject": [str(n // frames) for n in range(len(faces))]}
             found = np.c_[boxes, scores].reshape(2, -1, 5).swapaxes(0, 1)

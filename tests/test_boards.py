@@ -63,7 +63,7 @@ def test_the_same_predictions_are_one_row_for_each_name(lab):
     for folder in ("monday", "tuesday"):
         fb.run("mean-shape", LAB, folder)
         fb.leaderboard(folder, "site")
-    assert ranked() == ["mean-shape (floor)"]
+    assert ranked() == ["mean-shape"] and ranked("floor") == ["true"]
     fb.leaderboard(fb.run("mean-shape", LAB, "runs", name="twin"), "site")
     assert len(ranked()) == 2
     assert "mean-shape and twin score the same on every sample" in Path("site/lab.html").read_text()

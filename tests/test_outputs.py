@@ -34,6 +34,7 @@ COMMANDS = {
     "study": (f"study study.toml -p {LAB} --fold 1 -o", "lab/mean-shape/result.json"),
     "pretrain": (f"pretrain lab {SMOKE} -o", "model.safetensors"),
     "plot": (f"plot runs/match/raw/embeddings.npz -p {MATCH} -o", "variance.png"),
+    "plot --width": ("plot entry/result.json --width 3 -o", "lab-ced.svg"),
     "leaderboard": ("leaderboard entry/result.json -o", "lab.html"),
     "demo": ("demo -o", "runs/demo-landmarks/dan-smoke/preds.json"),
 }
@@ -53,6 +54,7 @@ INPUTS = {
     "study": ["lab/manifest.csv"],
     "pretrain": ["lab/manifest.csv"],
     "plot": ["runs/match/raw/embeddings.npz"],
+    "plot --width": ["entry/result.json"],
     "leaderboard": ["entry/result.json"],
     "demo": ["lab/manifest.csv"],  # it has none of the user's, so this one is merely in its way
 }

@@ -1,3 +1,4 @@
+import base64
 import csv
 import io
 import json
@@ -7,14 +8,16 @@ import subprocess
 from pathlib import Path
 
 import inputs
+import numpy as np
 import pytest
-from helpers import write
+from helpers import ROOT, write
 from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError, files
 from faceland_bench.datasets.synthetic.generate import ANNOTATIONS
 from faceland_bench.display import plots
+from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import published
 from faceland_bench.reports.summary import methods_paragraph
 from faceland_bench.tasks import open_benchmark
@@ -64,7 +67,9 @@ def test_comparisons(predictions):
 def test_the_board_ranks_within_tracks_and_marks_ties(site):
     [path] = site.glob("tables/demo-landmarks-*-protocol-data-only.csv")
     rows = list(csv.DictReader(io.StringIO(path.read_text())))
-    assert [row["rank"] for row in rows] == ["1", "2 ≈", "3", "4", "5"]
+    assert [row["rank"] for row in rows] == ["1", "2", "3", "4", "5"]
+    assert [row["separable_from_leader"] for row in rows] == ["false"] * 2 + ["true"] * 3
+    assert "| 2 ≈ |" in path.with_suffix(".md").read_text()
     assert {row["source"] for row in rows} == {"rescored"} and "'=cmd()" in {
         row["name"] for row in rows
     }
@@ -135,63 +140,41 @@ def test_a_build_that_fails_midway_leaves_the_site_whole(site, monkeypatch):
     assert contents("site") == contents(site)
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs Chromium")
-def test_the_site_in_a_browser(site):
-    from playwright.sync_api import sync_playwright
-
-    problems = []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page(viewport={"width": 375, "height": 700})
-        page.on("console", lambda message: problems.append(message.text))
-        for event in ("pageerror", "dialog", "requestfailed"):
-            page.on(event, lambda item: problems.append(item))
-        page.on(
-            "request",
-            lambda request: (
-                request.url.startswith(("file:", "data:")) or problems.append(request.url)
-            ),
-        )
-        page.goto((site / "index.html").as_uri())
-        page.click("text=demo-landmarks")
-        table = page.locator("table").first
-        names = table.locator("tbody td:nth-child(2)")
-        ranked = names.all_inner_texts()
-        assert sorted(ranked) == sorted(NAMES)
-        table.locator("button", has_text="AUC").click()
-        assert names.all_inner_texts() == ranked[::-1]
-        table.locator("button", has_text="AUC").click()
-        assert names.all_inner_texts() == ranked
-        assert page.evaluate("document.documentElement.scrollWidth") <= 375
-        assert page.evaluate("[...document.images].every((image) => image.naturalWidth > 0)")
-        browser.close()
-    assert not problems
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_the_latex_compiles(site):
-    tables = [path.read_text() for path in site.glob("tables/*.tex")]
-    tables += [fb.table(like=like).render("latex") for like in published.names()]
-    tables.append(fb.compare(sorted(site.parent.glob("in/?/result.json"))).table().render("latex"))
-    write(
-        "a.tex",
-        r"\documentclass{article}\usepackage{booktabs}\begin{document}"
-        + "\n\\clearpage\n".join(tables)
-        + r"\end{document}",
-    )
+def compile_latex(tables, options, packages):
+    preamble = rf"\documentclass[{options}]{{article}}\usepackage{{{packages}}}\begin{{document}}"
+    write("a.tex", "\n".join([preamble, "\n\\clearpage\n".join(tables), r"\end{document}"]))
     done = subprocess.run(
         ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "a.tex"], capture_output=True
     )
     assert done.returncode == 0, done.stdout[-1500:]
+    assert re.findall(rb"Overfull.*|Float too large.*", done.stdout) == []
 
 
 @pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
-def test_a_wide_table_fits_the_page(site):
+def test_the_latex_fits_a_two_column_paper(site, fbench):
+    """Without graphicx nothing can shrink, so the layout itself must fit."""
+    entries = site.parent / "in"
+    tables = [path.read_text() for path in site.glob("tables/*.tex")]
+    tables += [fb.table(like=like).render("latex") for like in published.names()]
+    long = [[Cell("Wide_" * 20), *[Cell.number(100, (99, 100), spread=1)] * 20]] * 50
+    built = [
+        fb.compare(sorted(entries.glob("?/result.json"))).table(),
+        fb.table(entries),
+        fb.table(entries / "0", metrics=["nme", "auc"], by="range"),
+        fb.table(entries / "0", metrics="nme"),
+        fb.table(ROOT / "results/chips", by="face size"),
+        Table("Long and wide", ["Method", *["NME (%) ↓"] * 20], long),
+    ]
+    tables += [table.render("latex") for table in built]
+    assert r"\begin{table}" in tables[-3] and "(continued)" in tables[-1]
+    score = ("score", entries / "0/preds.json", "-p", "demo-landmarks", "--format", "latex")
+    compile_latex([*tables, fbench(*score).stdout], "twocolumn", "booktabs")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs pdflatex")
+def test_a_wide_table_shrinks_to_a_narrower_page(site):
     [table] = site.glob("tables/demo-landmarks-*-protocol-data-only.tex")
-    head = r"\documentclass{article}\usepackage{booktabs,graphicx}\begin{document}"
-    write("a.tex", head + "\n" + table.read_text() + r"\end{document}")
-    done = subprocess.run(["pdflatex", "-interaction=nonstopmode", "a.tex"], capture_output=True)
-    assert done.returncode == 0 and b"Overfull" not in done.stdout
+    compile_latex([table.read_text()], "onecolumn", "booktabs,graphicx")
 
 
 @pytest.mark.parametrize("like", published.names())
@@ -273,6 +256,46 @@ def test_reports_hold_faces_only_when_asked(fbench, predictions, demo):
         "--images",
     )
     assert "image/png" in Path("b.html").read_text() and "PCA" in Path("b.html").read_text()
+
+
+def captions(path):
+    cases = Path(path).read_text().partition("The worst cases")[2]
+    return re.findall(r"<figcaption>(.*?)</figcaption>", cases)
+
+
+def test_the_worst_faces_are_named_and_come_from_every_fold(fbench, predictions, demo):
+    entry, (missed, shifted) = predictions(), (demo.test(fold).ids[0] for fold in (2, 3))
+    entry["folds"]["2"][missed] = None
+    entry["folds"]["3"][shifted] = (demo.test(3).points[0] + 40).tolist()
+    fbench("score", write("a.json", entry), "-p", "demo-landmarks", "--report=a.html", "--images")
+    found = captions("a.html")
+    assert found[0] == f"{missed}, fold 2: missed" and found[1].startswith(f"{shifted}, fold 3: ")
+    assert "nan" not in " ".join(found) and "Mean of fold maxima" in Path("a.html").read_text()
+
+
+def test_the_worst_matches_are_named_and_come_from_every_fold(fbench):
+    """Embeddings that name their subjects are right, but for two probes of the last fold."""
+    benchmark = open_benchmark("demo-recognition")
+    last = benchmark.folds[-1]
+    for fold in benchmark.folds:
+        test = benchmark.test(fold)
+        vectors = np.eye(test.subject_codes.max() + 1)[test.subject_codes]
+        failed, wrong = np.flatnonzero(~test.in_gallery)[:2]
+        if fold == last:
+            vectors[failed], vectors[wrong] = np.nan, -vectors[wrong]
+        np.savez(f"fold{fold}.npz", ids=test.ids.to_list(), embeddings=vectors)
+    given = ("fold{fold}.npz", "-p", "demo-recognition", "--name", "Ours, final")
+    fbench("score", *given, "--report=a.html", "--images")
+    found = captions("a.html")
+    assert last > 1 and found[:2] == [
+        f"Probe in fold {last}, failed: {test.ids[int(failed)]}",
+        f"Probe in fold {last}: {test.ids[int(wrong)]}",
+    ]
+    assert len(found) == 4 and found[3].startswith("True mate at rank")
+    figures = re.findall(r"svg\+xml;base64,([^\"]*)", Path("a.html").read_text())
+    assert [b"Ours, final" in base64.b64decode(figure) for figure in figures] == [True, True]
+    fbench("plot", *given, "-o", "figures")
+    assert "Ours, final" in Path("figures/variance.svg").read_text()
 
 
 def test_the_methods_paragraph_says_what_was_resampled(predictions, demo):

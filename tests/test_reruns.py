@@ -112,9 +112,9 @@ def test_an_upgrade_keeps_finished_folds(lab, monkeypatch):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"seed": 1}, "with seed 0"),
+        ({"seed": 1, "settings": {"shift": 2}}, "seed 0 was run with shift=0.0"),
         ({"settings": {"shift": 2}}, "with shift=0.0"),
-        ({"seed": 1, "fold": 2}, "with seed 0"),
+        ({"settings": {"shift": 2}, "fold": 2}, "with shift=0.0"),
         ({"annotations": "typo.csv", "seed": 1, "overwrite": True}, "typo.csv"),
     ],
 )
@@ -131,9 +131,10 @@ def test_overwriting_leaves_no_fold_of_the_old_recipe(lab):
     write("own.py", OWN)
     run(fold=None)
     write("runs/lab/Own/fold-2/notes.txt", "mine")
-    run(seed=1, overwrite=True)
+    other = {"settings": {"shift": 1}}
+    run(overwrite=True, **other)
     assert [path.name for path in snapshot("runs/lab/Own/fold-2")] == ["notes.txt"]
-    assert run(seed=1, fold=2) == run(seed=1, fold=2, output="fresh")
+    assert run(fold=2, **other) == run(fold=2, output="fresh", **other)
 
 
 def test_folds_add_up_and_one_never_replaces_all(lab):
@@ -180,12 +181,14 @@ def test_a_busy_folder_takes_other_folds_but_no_other_recipe(lab):
                 assert first.poll() is None
                 time.sleep(0.02)
             with pytest.raises(BenchError, match="another process"):
-                run("own.py:Waiting", seed=1, overwrite=True)
+                run("own.py:Waiting", settings={"shift": 1}, overwrite=True)
+            run("own.py:Waiting", seed=1)
             run("own.py:Waiting", fold=2)
         finally:
             write("go", "")
     assert first.returncode == 0
     assert [fold.fold for fold in fb.Result.load("runs/lab/Waiting/result.json").folds] == [1, 2]
+    assert fb.Result.load("runs/lab/Waiting/seed-1/result.json").seed == 1
 
 
 def test_a_file_that_only_later_folds_found_is_noticed(lab):

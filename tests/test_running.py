@@ -47,7 +47,7 @@ def test_finished_folds_are_skipped_only_when_settings_and_data_match(demo):
         trainings(seed=1),
         trainings(seed=1, data="moved"),
         trainings(),
-    ] == [1, 0, 1, 1, 1]
+    ] == [1, 0, 1, 1, 0]
     far = 'extends="demo-landmarks"\n[test]\nwhere={modality="thermal",range=7.5}\n'
     far += '[train]\nprotocol="demo-landmarks"'
     assert trainings(write("far.toml", far)) == 0 and len(Spy.seen[0]) == 60

@@ -165,4 +165,4 @@ def _along(points: Floats, offset: float) -> Floats:
         return points
     distances = np.r_[0, np.hypot(*np.diff(points, axis=0).T).cumsum()]
     wanted = (np.arange(_MARKERS_A_LINE) + offset) / _MARKERS_A_LINE * distances[-1]
-    return np.column_stack([np.interp(wanted, distances, column) for column in points.T])
+    return points[np.unique(np.abs(distances[:, None] - wanted).argmin(axis=0))]

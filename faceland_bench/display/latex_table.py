@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 # In points, for the standard article class in two columns, which is narrower than most templates.
 _COLUMN, _PAGE, _LONGEST_TEXT, _GAP, _CITATION = 225, 465, 130, 8, 20
-_MOST_LINES = 40
+_MOST_LINES = 46
 _INTERVAL_SCALE = 0.87
 _SHRINK = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
@@ -29,6 +29,11 @@ def _width(text: str) -> float:
 
 def _wraps(text: str) -> bool:
     return _width(text) > _LONGEST_TEXT
+
+
+def _extra_lines(text: str, width: float) -> float:
+    """About how many lines it takes after its first. Ragged lines are not full."""
+    return _width(text) // (0.8 * width) if _width(text) > width else 0
 
 
 def _text(text: str) -> str:
@@ -70,8 +75,8 @@ def _row(row: list["Cell"], stacked: bool) -> list[str]:
     return [" & ".join(f"{_figure(cell)} {_bounds(cell)}".rstrip() for cell in row) + r" \\"]
 
 
-def _tabulars(block: "Table", stacked: bool) -> Iterator[tuple[list[str], float]]:
-    """The block as one or more tabulars, each with its height in lines."""
+def _tabulars(block: "Table", stacked: bool, most: float) -> Iterator[tuple[list[str], float]]:
+    """The block as one or more tabulars, each with its height, of `most` lines at most."""
     head = [
         rf"\sbox0{{\begin{{tabular}}{{{''.join('r' if n else 'l' for n in block.numeric)}}}",
         r"\toprule",
@@ -82,12 +87,13 @@ def _tabulars(block: "Table", stacked: bool) -> Iterator[tuple[list[str], float]
     body: list[str] = []
     height = 3.0
     for row in block.rows:
-        if height > _MOST_LINES:
+        lines = _row(row, stacked)
+        own_height = len(lines) + max(_extra_lines(cell.text, _LONGEST_TEXT) for cell in row)
+        if body and height + own_height > most:
             yield [*head, *body, *foot], height
             body, height = [], 3.0
-        lines = _row(row, stacked)
         body += lines
-        height += len(lines) + max(_width(cell.text) // _LONGEST_TEXT for cell in row)
+        height += own_height
     yield [*head, *body, *foot], height
 
 
@@ -95,11 +101,14 @@ def render(table: "Table") -> str:
     stacked = sum(_widths(table, stacked=False)) > _PAGE
     widths = _widths(table, stacked)
     kind = "table" if sum(widths) <= _COLUMN else "table*"
+    page = _COLUMN if kind == "table" else _PAGE
+    around = sum(1 + _extra_lines(text, page) for text in (table.title, *table.notes))
+    most = max(_MOST_LINES - around, _MOST_LINES / 3)
     floats: list[list[str]] = [[]]
     height = 0.0
     for block in table.blocks(widths, _PAGE):
-        for tabular, own_height in _tabulars(block, stacked):
-            if floats[-1] and height + own_height > _MOST_LINES:
+        for tabular, own_height in _tabulars(block, stacked, most):
+            if floats[-1] and height + own_height > most:
                 floats.append([])
                 height = 0.0
             floats[-1] += tabular

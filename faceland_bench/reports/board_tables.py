@@ -13,8 +13,8 @@ from faceland_bench.reports.rows import Row
 RANK, ENTRY, TRACK, SEEDS = "Rank", "Entry", "Track", "Seeds"
 TRAINING, SPEED = "Training data", "Speed (images/s) ↑"
 _MEANINGS = {
-    RANK: "The place within a track. ≈ marks an entry that a paired test does not separate from "
-    "the track's leader.",
+    RANK: "The place within a track, which equal figures share. ≈ marks an entry that a paired "
+    "test does not separate from the track's leader.",
     TRACK: "What an entry was allowed to train on. Entries are ranked within a track only.",
     TRAINING: "As the entry declares it. “protocol” is the protocol's own training data.",
     summary.COVERAGE: "The share of the test samples that the entry did not miss or fail on.",
@@ -92,6 +92,8 @@ def _notes(board: Board, track: Track) -> list[str]:
     rows, notes = track.rows, []
     if track.is_ranked:
         notes.append(f"Ranked by {summary.title(board.first, board.key)}.")
+    if len(set(track.ranks.values())) < len(track.ranks):
+        notes.append("Equal figures share a rank.")
     notes += summary.how_to_read(rows)
     if track.tied:
         notes.append(

@@ -15,7 +15,7 @@ from faceland_bench.metrics.arrays import Floats
 
 _PAGE_PIXELS = 1200
 """What a table may take in a window of 1280 px."""
-_NAME_PIXELS, _TEXT_PIXELS, _PADDING = 220, 120, 22
+_NAME_PIXELS, _TEXT_PIXELS, _LEAST_PIXELS, _PADDING = 220, 120, 62, 22
 
 
 def slug(text: str) -> str:
@@ -53,7 +53,7 @@ def _widths(table: Table) -> list[float]:
         heading = min(9 * max(map(len, words)), _TEXT_PIXELS)
         if is_numeric:
             figures = (_figure_pixels(row[place]) for row in table.rows)
-            widths.append(_PADDING + max([heading, *figures]))
+            widths.append(_PADDING + max([_LEAST_PIXELS, heading, *figures]))
         else:
             widths.append(_NAME_PIXELS if place < table.labels else _TEXT_PIXELS)
     return widths

@@ -58,8 +58,6 @@ class SiteWriter:
             "index.html", root="", title="Leaderboards", cards=cards, entries=len(rows)
         )
         files.write(self.folder / "index.html", page)
-        for name in ("style.css", "page.js"):
-            files.write(self.folder / name, pages.render(name))
 
     def _table_files(self, stem: str, table: Table, records: Table | None = None) -> dict[str, str]:
         """`records` stands in for the table in CSV. Gives the links."""

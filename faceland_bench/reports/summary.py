@@ -108,7 +108,8 @@ def by_metric(row: Row) -> Table:
         cell = row.metric(key)
         fold_std = row.cell(key, lambda own: (own.metrics[key].fold_std, None)).value
         name = Cell(f"{title(result, key)} {arrow(result, key)}")
-        return [name, replace(cell, interval=None), Cell(cell.bounds), Cell.number(fold_std)]
+        bounds = Cell(cell.bounds, cell.interval[0] if cell.interval else None, digits=-1)
+        return [name, replace(cell, interval=None), bounds, Cell.number(fold_std)]
 
     rows = [line(key)[: len(columns)] for key in row.metrics]
     return Table(f"{row.name} on {heading(result)}, {units(result)}", columns, rows, remarks(row))
@@ -119,6 +120,7 @@ def with_meanings(row: Row) -> Table:
     table = by_metric(row)
     table.columns.append("Meaning")
     for line, key in zip(table.rows, row.metrics, strict=True):
+        line[0] = Cell(column(row.first, key))
         line.append(Cell(row.task.metrics[key].meaning))
     return table
 

@@ -83,11 +83,10 @@ def _notes(boards: list[list[Row]], names: list[str], has_intervals: bool) -> li
     rows = [row for board in boards for row in board]
     notes = [note for row in rows for note in summary.caution(row.first)]
     notes += summary.how_to_read(rows, has_intervals)
-    tracks = {row.first.track: None for row in rows}
-    if len(tracks) > 1:
-        members = (dict.fromkeys(r.name for r in rows if r.first.track == t) for t in tracks)
-        lists = (f"{t} ({', '.join(own)})" for t, own in zip(tracks, members, strict=True))
-        notes.append(f"Training data differ: {'; '.join(lists)}.")
+    tracks = dict.fromkeys(row.first.track for row in rows)
+    for track in tracks if len(tracks) > 1 else ():
+        members = dict.fromkeys(row.name for row in rows if row.first.track == track)
+        notes.append(f"On the track '{track}': {'; '.join(members)}.")
     notes += [
         f"{row.name} is not ranked: {row.first.unranked}." for row in rows if row.first.unranked
     ]
