@@ -7,7 +7,7 @@ from dataclasses import replace
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.reports import columns, pages, summary
 from faceland_bench.reports.board import Board, Track
-from faceland_bench.reports.comparison import seed_notes
+from faceland_bench.reports.comparison import two_seed_caution
 from faceland_bench.reports.rows import Row
 
 RANK, ENTRY, TRACK, SEEDS = "Rank", "Entry", "Track", "Seeds"
@@ -99,8 +99,8 @@ def _notes(board: Board, track: Track) -> list[str]:
         notes.append(
             "≈ Not separable from the leader (paired test, Holm-corrected over all pairs)."
         )
-    if track.tests and any(row.seeds > 1 for row in rows):
-        notes += seed_notes(rows)
+    if track.tests:
+        notes += two_seed_caution(rows)
     if any(preset(row) not in ("", "paper") for row in rows):
         notes.append("Only the unchanged paper preset stands for a paper's model.")
     notes += dict.fromkeys(_twins(board, rows))
@@ -147,7 +147,7 @@ def as_records(board: Board, track: Track) -> Table:
 
 def _on_page(board: Board, rows: list[Row], track: Track | None, links: Mapping[Row, str]) -> Table:
     """A track's ranking; or without one, every entry beside its track, with no rank and no best."""
-    keys, lines = columns.usual_metrics(rows), []
+    keys, lines = columns.headline_first(rows), []
     figures = _figures(rows, keys) if track else [list(map(row.metric, keys)) for row in rows]
     for row, own in zip(rows, figures, strict=True):
         name = Cell(row.name, link=links[row], tags=_tags(row))
@@ -197,7 +197,10 @@ def breakdowns(board: Board, links: Mapping[Row, str]) -> Iterator[tuple[str, Ta
             ]
             for row in rows
         ]
-        headings = [ENTRY, *(summary.column(first, key, group) for group in groups)]
+        headings = [
+            ENTRY,
+            *(summary.column(first, key, columns.group_label(by, g)) for g in groups),
+        ]
         keys = [ENTRY, *groups]
         if key != board.key:
             headings, keys = [*headings, summary.COVERAGE], [*keys, "Coverage"]

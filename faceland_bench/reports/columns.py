@@ -1,5 +1,6 @@
 """The columns of a table of several entries: their metrics, groups, names and best figures."""
 
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
@@ -35,6 +36,17 @@ def usual_metrics(rows: Sequence[Row]) -> list[str]:
     ranked_by = task.ranking_metric(rows[0].first)
     keys = task.metrics.in_order({**present, ranked_by: None})
     return [key for key in keys if task.metrics[key].on_board or key == ranked_by]
+
+
+def headline_first(rows: Sequence[Row]) -> list[str]:
+    """The usual metrics, led by the one that they are ranked by."""
+    ranked_by = rows[0].task.ranking_metric(rows[0].first)
+    return sorted(usual_metrics(rows), key=lambda key: key != ranked_by)
+
+
+def group_label(by: str, group: str) -> str:
+    """A bare number over a column would read as a figure, so it gets its group's name."""
+    return f"{by} {group}" if re.fullmatch(r"[-+.\d]+", group) else group
 
 
 def groups_of(rows: Sequence[Row], by: str) -> list[str]:

@@ -72,7 +72,7 @@ def _run(row: Row, protocol: Protocol | None) -> list[str]:
     words = ["fbench", "run", entrant, *_data_options(result, protocol)]
     if run.get("preset"):
         words += ["--preset", str(run["preset"])]
-    for key, value in run.get("changes", {}).items():
+    for key, value in row.of_run("changes").items():
         words += ["--set", f"{key}={setting_text(value)}"]
     words += row.task.command_options(result)
     for entry in row.every_entry:

@@ -145,9 +145,12 @@ def seed_notes(rows: Sequence[Row]) -> list[str]:
         notes.append(
             f"Training variance is not covered for {some(single, 10)}{more}, with one seed."
         )
-    if any(row.seeds == 2 for row in rows):
-        notes.append("Two seeds say little about their spread, so p can be too small. Run a third.")
-    return notes
+    return [*notes, *two_seed_caution(rows)]
+
+
+def two_seed_caution(rows: Sequence[Row]) -> list[str]:
+    caution = "Two seeds say little about their spread, so p can be too small. Run a third."
+    return [caution] if any(row.seeds == 2 for row in rows) else []
 
 
 def _refuse_unequal(first: Row, other: Row) -> None:

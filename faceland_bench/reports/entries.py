@@ -4,6 +4,7 @@ import hashlib
 import os
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -27,7 +28,6 @@ class Entry:
     result: Result
     """Without its per-sample values."""
     source: Path | Result
-    digest: str
     replicates: dict[str, Floats]
     subject_sums: dict[str, Floats]
     predictions: str
@@ -36,27 +36,27 @@ class Entry:
 
     @classmethod
     def of(cls, source: Path | Result) -> "Entry":
-        content = _content(source)
-        result = source if isinstance(source, Result) else Result.from_json(content, source)
+        result = source if isinstance(source, Result) else Result.load(source)
         with located(source if isinstance(source, Path) else result.name):
             task = tasks.get(result.task)
             evidence = audit(result, task.evidence, task.metrics)
-        digest = hashlib.sha256(content).hexdigest()
         replicates = {
             key: np.array(values, np.float64) for key, values in result.replicates.items()
         }
         sums = {key: evidence.subject_sums(key) for key in replicates}
         folds = [replace(fold, samples=Samples()) for fold in result.folds]
         slim = replace(result, folds=folds, replicates={})
-        return cls(slim, source, digest, replicates, sums, evidence.digest())
+        return cls(slim, source, replicates, sums, evidence.digest())
 
     def content(self) -> bytes:
         """The whole result's file."""
-        return _content(self.source)
+        source = self.source
+        return source.to_json() if isinstance(source, Result) else files.read_bytes(source)
 
-
-def _content(source: Path | Result) -> bytes:
-    return source.to_json() if isinstance(source, Result) else files.read_bytes(source)
+    @cached_property
+    def digest(self) -> str:
+        """The SHA-256 of that file."""
+        return hashlib.sha256(self.content()).hexdigest()
 
 
 def listed(sources: Sources) -> list[Source]:

@@ -65,10 +65,9 @@ def _against_others(row: Row, track: Track, links: Mapping[Row, str]) -> Table |
 
 def _settings(row: Row) -> dict[str, tuple[str, bool]]:
     """Each setting's value, and whether it differs from the preset's."""
-    run = row.first.provenance.run
     return {
-        key: (commands.setting_text(value), key in run.get("changes", {}))
-        for key, value in run.get("settings", {}).items()
+        key: (commands.setting_text(value), key in row.of_run("changes"))
+        for key, value in row.of_run("settings").items()
     }
 
 
@@ -83,7 +82,7 @@ def entry_page(
     """The links are from the site's root, and the page is one folder below it."""
     track, result, about = board.track_of[row], row.first, row.first.provenance
     shown = list(dict.fromkeys([row, track.rows[0]]))
-    keys = sorted(columns.usual_metrics([row]), key=lambda key: key != board.key)
+    keys = columns.headline_first([row])
     return pages.render(
         "entry.html",
         root="../",
@@ -104,6 +103,6 @@ def entry_page(
         tests=_against_others(row, track, links),
         breakdowns=summary.breakdowns(row),
         settings=_settings(row),
-        environment=about.run.get("environment") or about.environment,
+        environment=row.of_run("environment") or about.environment,
         command=commands.to_reproduce(row, protocol),
     )

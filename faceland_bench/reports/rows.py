@@ -60,7 +60,7 @@ class Row:
     @classmethod
     def of(cls, result: Result) -> "Row":
         """A result that was just scored and needs no audit, to show but not to test."""
-        return cls([Entry(result, result, "", {}, {}, "")])
+        return cls([Entry(result, result, {}, {}, "")])
 
     @property
     def task(self) -> Task:
@@ -95,6 +95,11 @@ class Row:
     def testable(self) -> list[str]:
         """The keys of the metrics that every seed has replicates of."""
         return [key for key in self.metrics if all(key in e.replicates for e in self.entries)]
+
+    def of_run(self, field: str) -> dict[str, Any]:
+        """A table in the record of its run, such as the settings. It is empty if there is none."""
+        table = self.first.provenance.run.get(field)
+        return table if isinstance(table, dict) else {}
 
     def cell(self, key: str, read: Callable[[Result], Reading], digits: int = 2) -> Cell:
         """The mean and spread of what `read` gives. It is empty unless every seed has a value."""

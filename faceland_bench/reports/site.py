@@ -134,7 +134,7 @@ def leaderboard(
         guard.inputs -= {path for path in guard.inputs if Path(path).resolve() in own_files}
         own = _own_protocols([site, *others], files.several(protocols))
         claimed = {digest for other in others for digest in _read_index(other).rescored}
-        for entry in (*earlier, *given):
+        for entry in (*earlier, *given) if claimed or index.rescored else ():
             is_claimed = entry.digest in claimed
             entry.rescored = entry.digest in index.rescored or (
                 is_claimed and _rescored_here(entry.digest).exists()

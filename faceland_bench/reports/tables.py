@@ -12,6 +12,7 @@ from faceland_bench.reports.columns import (
     BY_POINT,
     board_names,
     group_cell,
+    group_label,
     groups_of,
     headline_by,
     usual_metrics,
@@ -46,7 +47,8 @@ def _columns(
 
     def add(key: str, group: str, cell: Callable[[Row], Cell]) -> None:
         metric = summary.title(first, key) if len(keys) > 1 or board or not by else ""
-        heading = summary.column(first, key, " ".join(filter(None, (board, group, metric))))
+        words = (board, group_label(by or "", group), metric)
+        heading = summary.column(first, key, " ".join(filter(None, words)))
         cells = with_best_marked(rows, key, list(map(cell, rows)))
         name = " ".join(filter(None, (board, group, key)))
         columns.append(Column(heading, name, dict(zip(rows, cells, strict=True))))

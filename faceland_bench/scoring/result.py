@@ -16,6 +16,8 @@ from faceland_bench.formats.json_text import decode
 from faceland_bench.outputs import Guard
 
 FORMAT_VERSION = 1
+_HEAD = b'{\n"format_version": %d,' % FORMAT_VERSION
+"""How `to_json` starts a file, which spares a pass over it to find its version."""
 ORIGIN = "a result"
 VALIDATION, PARTIAL = "+val", "+partial"
 """Added to the protocol's name."""
@@ -207,7 +209,11 @@ class Result(Struct, kw_only=True):
         """Read the content of a result file. `path` is named in errors."""
         data = content.removeprefix(codecs.BOM_UTF8)
         with located(path):
-            version = decode(data, _Versioned).format_version
+            version = (
+                FORMAT_VERSION
+                if data.startswith(_HEAD)
+                else decode(data, _Versioned).format_version
+            )
             if version is None:
                 raise BenchError("is not a result. Make one with: fbench score FILE -o result.json")
             if version != FORMAT_VERSION:
