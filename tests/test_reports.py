@@ -68,7 +68,7 @@ def test_the_board_ranks_within_tracks_and_marks_ties(site):
     [path] = site.glob("tables/demo-landmarks-*-protocol-data-only.csv")
     rows = list(csv.DictReader(io.StringIO(path.read_text())))
     assert [row["rank"] for row in rows] == ["1", "2", "3", "4", "5"]
-    assert [row["separable_from_leader"] for row in rows] == ["false"] * 2 + ["true"] * 3
+    assert [row["separable_from_leader"] for row in rows] == ["", "false"] + ["true"] * 3
     assert "| 2 ≈ |" in path.with_suffix(".md").read_text()
     assert {row["source"] for row in rows} == {"rescored"} and "'=cmd()" in {
         row["name"] for row in rows

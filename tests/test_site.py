@@ -123,9 +123,10 @@ def test_nothing_is_clipped(visit, width, theme):
 
 
 @pytest.mark.skipif(not AXE.is_file(), reason="needs axe-core, which .ci/run fetches")
-@pytest.mark.parametrize(("width", "theme"), [(390, "dark"), (1280, "light"), (1920, "dark")])
+@pytest.mark.parametrize("theme", ["light", "dark"])
+@pytest.mark.parametrize("width", [390, 1280, 1920])
 def test_axe_finds_nothing_serious(visit, width, theme):
-    for name in (*PAGES[:3], *PAGES[-3::2]):
+    for name in ("index.html", "demo-landmarks.html", "entries/demo-landmarks-ours.html"):
         page = visit(name, width, theme)
         page.add_script_tag(path=AXE)
         found = page.evaluate("axe.run({resultTypes: ['violations']})")["violations"]

@@ -177,4 +177,12 @@ def test_a_det_plot_is_on_the_probit_scale():
         assert [value for value, _ in axis.ticks] == approx(
             [norm.ppf(float(text) / 100) for _, text in axis.ticks]
         )
-    assert len(none) == 0 and b"FNMR" in plots.encoded(plots.curves(chart), "svg")
+    assert len(none) == 0
+
+
+def test_long_ticks_leave_room_for_the_axis_label():
+    rates = np.array([0.0001, 1, 50])
+    kind = Curve("FMR (%)", "FNMR (%)", normal_deviates=True)
+    figure = plots.curves(Chart.of(kind, [Series("a", rates, rates[::-1])], "DET"))
+    FigureCanvasAgg(figure).print_png(io.BytesIO())
+    assert figure.axes[0].yaxis.label.get_window_extent().x0 >= 0

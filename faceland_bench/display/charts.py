@@ -46,6 +46,11 @@ class Axis:
         return (np.asarray(scaled) - self.low) / (self.high - self.low)
 
     @property
+    def extra_digits(self) -> int:
+        """How much longer than "100" its longest tick is, which the margin must allow for."""
+        return max([3, *(len(text) for _, text in self.ticks)]) - 3
+
+    @property
     def marks(self) -> list[tuple[float, str]]:
         """Each tick's place and its text."""
         return [(float(self.place(value)), text) for value, text in self.ticks]
@@ -153,7 +158,7 @@ def _deviate_axis(label: str, values: Floats) -> Axis:
     low, high = low - 0.1, high + 0.1
     ticks: list[tuple[float, str]] = []
     for percent, value in zip(_DEVIATE_TICKS, _deviates(np.array(_DEVIATE_TICKS)), strict=True):
-        has_room = all(abs(value - other) > (high - low) / 10 for other, _ in ticks)
+        has_room = all(abs(value - other) > (high - low) / 8 for other, _ in ticks)
         if low <= value <= high and has_room:
             ticks.append((float(value), np.format_float_positional(percent, trim="-")))
     return Axis(label, low, high, sorted(ticks) or [(low, f"{100 * NormalDist().cdf(low):.2g}")])

@@ -22,8 +22,8 @@ FORMATS = ("pdf", "svg", "png")
 
 _NO_DATES = {"pdf": {"CreationDate": None}, "svg": {"Date": None}, "png": {}}
 _FONT, _SMALL_FONT = 8, 7
-# In inches: the margins of the axes, a line of text, and the sample of a line in the legend.
-_LEFT, _RIGHT, _BELOW, _LINE, _SAMPLE = 0.52, 0.14, 0.42, 0.135, 0.46
+# In inches: the margins of the axes, a line of text, a digit, and a line's sample in the legend.
+_LEFT, _RIGHT, _BELOW, _LINE, _DIGIT, _SAMPLE = 0.52, 0.14, 0.42, 0.135, 0.065, 0.46
 
 
 def _keywords(style: LineStyle) -> dict[str, Any]:
@@ -80,17 +80,16 @@ def _draw_legend(figure: Figure, chart: Chart, names: list[str], top: float) -> 
 
 def curves(chart: Chart, width: float = COLUMN_WIDTH) -> Figure:
     """The legend stands below the axes, and the figure grows to hold every name in full."""
-    inner = width - _LEFT - _RIGHT
-    figures = 0.065 * max(len(line.series.figure) for line in chart.lines)
+    left = _LEFT + _DIGIT * chart.y.extra_digits
+    inner = width - left - _RIGHT
+    figures = _DIGIT * max(len(line.series.figure) for line in chart.lines)
     names = [_fitted(line.series.name, inner - figures, _SMALL_FONT) for line in chart.lines]
     title = _fitted(chart.title, inner, _FONT)
     legend = sum(map(_height, names)) + (_LINE if chart.legend_title else 0) + 0.08
     tall = min(0.72 * inner, 3.0)
     height = legend + _BELOW + tall + _height(title) + 0.12
     figure = Figure((width, height))
-    axes = figure.add_axes(
-        (_LEFT / width, (legend + _BELOW) / height, inner / width, tall / height)
-    )
+    axes = figure.add_axes((left / width, (legend + _BELOW) / height, inner / width, tall / height))
     for order, line in enumerate(chart.lines):
         style = _keywords(line.style)
         style.update(zorder=3 - order / 100, clip_on=False)

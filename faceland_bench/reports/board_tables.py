@@ -124,8 +124,7 @@ def as_records(board: Board, track: Track) -> Table:
     """For CSV: one plain value in each column."""
     keys, records = columns.usual_metrics(track.rows), []
     for row in track.rows:
-        is_tested = row in track.ranks and track.key in row.testable
-        is_tied = row.name in track.tied or track.ranks.get(row) == 1
+        test = track.test_between(row, track.rows[0])
         records.append(
             {
                 "rank": rank(track, row),
@@ -133,7 +132,7 @@ def as_records(board: Board, track: Track) -> Table:
                 **{key: row.metric(key) for key in keys},
                 "coverage": summary.coverage_cell(row.results),
                 "seeds": Cell.number(row.seeds),
-                "separable_from_leader": Cell(str(not is_tied).lower() if is_tested else ""),
+                "separable_from_leader": Cell(str(bool(test.better)).lower() if test else ""),
                 "floor": Cell(str(row.is_floor).lower()),
                 "preset": Cell(preset(row)),
                 "training_data": Cell(training_data(row)),

@@ -86,9 +86,9 @@ def _notes(boards: list[list[Row]], names: list[str], has_intervals: bool) -> li
     notes = [note for row in rows for note in summary.caution(row.first)]
     notes += summary.how_to_read(rows, has_intervals)
     tracks = dict.fromkeys(row.first.track for row in rows)
-    for track in tracks if len(tracks) > 1 else ():
+    for number, track in enumerate(tracks if len(tracks) > 1 else (), 1):
         members = dict.fromkeys(row.name for row in rows if row.first.track == track)
-        notes.append(f"On the track '{track}': {'; '.join(members)}.")
+        notes.append(f"Track {number}, {track}: {'; '.join(members)}.")
     notes += [
         f"{row.name} is not ranked: {row.first.unranked}." for row in rows if row.first.unranked
     ]
