@@ -16,6 +16,8 @@ from faceland_bench.formats.json_text import decode
 from faceland_bench.outputs import Guard
 
 FORMAT_VERSION = 1
+_HEAD = b'{\n"format_version": %d,' % FORMAT_VERSION
+"""How `to_json` starts a file, which spares a pass over it to find its version."""
 ORIGIN = "a result"
 VALIDATION, PARTIAL = "+val", "+partial"
 """Added to the protocol's name."""
@@ -105,6 +107,8 @@ class Provenance(Struct, omit_defaults=True):
     """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}
     """For `fbench run`: entrant, preset, settings, seed, device, environment and speed."""
+    seed: int | None = None
+    """For a run made elsewhere: the training seed that it was scored as."""
 
 
 class Result(Struct, kw_only=True):
@@ -182,6 +186,12 @@ class Result(Struct, kw_only=True):
         """Without the mark of a partial copy or of validation subjects."""
         return self.protocol.removesuffix(PARTIAL).removesuffix(VALIDATION)
 
+    @property
+    def seed(self) -> int | None:
+        """The training seed, if it was trained by `run` or scored with one."""
+        seed = self.provenance.run.get("seed")
+        return seed if isinstance(seed, int) else self.provenance.seed
+
     def __getitem__(self, key: str) -> float | None:
         """A metric's value: `result["nme"]`."""
         return self.metrics[key].value
@@ -222,7 +232,11 @@ class Result(Struct, kw_only=True):
         """Read the content of a result file. `path` is named in errors."""
         data = content.removeprefix(codecs.BOM_UTF8)
         with located(path):
-            version = decode(data, _Versioned).format_version
+            version = (
+                FORMAT_VERSION
+                if data.startswith(_HEAD)
+                else decode(data, _Versioned).format_version
+            )
             if version is None:
                 raise BenchError("is not a result. Make one with: fbench score FILE -o result.json")
             if version != FORMAT_VERSION:

@@ -12,7 +12,7 @@ from faceland_bench.metrics.survey import survey
 from faceland_bench.metrics.trials import MatrixTrials, Trials
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring.claims import Claim
-from faceland_bench.scoring.evaluation import FoldEvaluation, default_name
+from faceland_bench.scoring.evaluation import FoldEvaluation
 from faceland_bench.scoring.result import Result
 from faceland_bench.scoring.scored import Scored
 from faceland_bench.tasks.recognition import scoring
@@ -26,7 +26,7 @@ from faceland_bench.tasks.recognition.sides import Joined, Sides
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-    from faceland_bench.imaging.drawing import Picture
+    from faceland_bench.imaging.drawing import Case
     from faceland_bench.tasks.recognition.pictures import Embedded
 
 
@@ -125,9 +125,8 @@ class RecognitionEvaluation(FoldEvaluation):
         from faceland_bench.tasks.recognition.pictures import Embedded
 
         fold, sides = next(iter(self.sides.items()))
-        name = self.submission.declared.name or default_name(self.submission.source)
         with located(self.submission.source):
-            return Embedded(name, sides.compared, self.similarity(fold))
+            return Embedded(self.name, sides.compared, self.similarity(fold))
 
     def figures(self) -> Iterator[tuple[str, "Figure"]]:
         from faceland_bench.tasks.recognition import pictures
@@ -137,10 +136,10 @@ class RecognitionEvaluation(FoldEvaluation):
             yield "Embeddings of the first fold", pictures.view(embedded)
             yield "Variance against PCA dimension", pictures.variances([embedded])
 
-    def worst_cases(self) -> tuple[list["Picture"], str]:
+    def worst_cases(self) -> tuple[list["Case"], str]:
         from faceland_bench.tasks.recognition.pictures import worst_matches
 
-        fold, trials = next(self.trials())
-        return worst_matches(
-            self.sides[fold].compared, self.similarity(fold), survey(trials).ranks
-        ), ""
+        ranks = {fold: survey(trials).ranks for fold, trials in self.trials()}
+        compared = {fold: sides.compared for fold, sides in self.sides.items()}
+        legend = "The probes whose true mates rank lowest, after any that failed."
+        return worst_matches(compared, self.similarity, ranks), legend

@@ -36,15 +36,41 @@ class Recognition(Task):
     evaluation, evidence = RecognitionEvaluation, RecognitionEvidence
     options = (*PROTOCOL_OPTIONS, "far", "dev", "distances")
     ranked_by, compared = ("rank1", "eer"), ("rank1", "vr@1e-2", "eer")
+    summary = (
+        "Given a probe image of a face, find the same person in a gallery of other images, "
+        "typically of another kind. An entry gives an embedding for each image, or a score for "
+        "each pair."
+    )
     curves = {
-        "roc": Curve("False accept rate (%)", "Verification rate (%)", logarithmic=True),
-        "det": Curve("False match rate (%)", "False non-match rate (%)", logarithmic=True),
+        "roc": Curve(
+            "False accept rate (%)",
+            "Verification rate (%)",
+            logarithmic=True,
+            title="ROC",
+            headline=("vr@1e-2", "eer"),
+        ),
+        "det": Curve(
+            "False match rate (%)",
+            "False non-match rate (%)",
+            title="DET",
+            headline=("eer",),
+            normal_deviates=True,
+        ),
+        "cmc": Curve(
+            "Rank",
+            "Identification rate (%)",
+            from_zero=False,
+            ticks=(1, 5, 10, 15, 20),
+            title="CMC",
+            headline=("rank1",),
+        ),
         "open_set": Curve(
             "False positive identification rate (%)",
             "True positive identification rate (%)",
             logarithmic=True,
+            title="Open-set identification",
+            headline=("tpir@1e-1",),
         ),
-        "cmc": Curve("Rank", "Identification rate (%)", from_zero=False, ticks=(1, 5, 10, 15, 20)),
     }
 
     def usable(self, protocol: Protocol, manifest: Manifest) -> Mask:
@@ -102,6 +128,12 @@ class Recognition(Task):
 
     def extra_tables(self, result: Result) -> list[Table]:
         return [table for table in (operating_points(result), decisions(result)) if table.rows]
+
+    def command_options(self, result: Result) -> list[str]:
+        if not (alignment := str(result.provenance.run.get("alignment", "")).split()):
+            return []
+        own_points = ["--landmarks", "POINTS"] if "submission" in alignment else []
+        return ["--align", alignment[0], *own_points]
 
     def describe_method(self, result: Result) -> str:
         return methods(result)
