@@ -181,30 +181,31 @@ def all_tracks(board: Board, links: Mapping[Row, str]) -> Table:
     return replace(table, title=f"{title}: all tracks", notes=summary.how_to_read(board.rows))
 
 
+def _breakdown(board: Board, by: str, key: str, links: Mapping[Row, str]) -> Table:
+    rows, first, groups = board.rows, board.first, columns.groups_of(board.rows, by)
+    lines = [
+        [Cell(row.name, link=links[row]), *(columns.group_cell(row, by, g, key) for g in groups)]
+        for row in rows
+    ]
+    headings = [ENTRY, *(summary.column(first, key, columns.group_label(by, g)) for g in groups)]
+    keys = [ENTRY, *groups]
+    if key != board.key:
+        headings, keys = [*headings, summary.COVERAGE], [*keys, "Coverage"]
+        for line, row in zip(lines, rows, strict=True):
+            line.append(summary.coverage_cell(row.results))
+    notes = summary.how_to_read(rows, any(cell.interval for line in lines for cell in line))
+    if key in board.task.compared_by_group:
+        notes.append("An entry's groups share one threshold, which its own page gives.")
+    title = f"{summary.heading(first)}: {summary.title(first, key)} by {by}"
+    return Table(title, headings, lines, notes, keys)
+
+
 def breakdowns(board: Board, links: Mapping[Row, str]) -> Iterator[tuple[str, Table]]:
-    """Groups show the figure that the board ranks by, which dropping faces cannot raise."""
-    rows, first = board.rows, board.first
-    names = [name for row in rows for name in row.first.groups]
+    """Each table with its name. The first of a column has the figure that the board ranks by,
+    which dropping faces cannot raise.
+    """
+    names = [name for row in board.rows for name in row.first.groups]
     for by in dict.fromkeys([*names, columns.BY_POINT]):
-        if not (groups := columns.groups_of(rows, by)):
-            continue
-        key = columns.headline_by(rows, by)
-        lines = [
-            [
-                Cell(row.name, link=links[row]),
-                *(columns.group_cell(row, by, group, key) for group in groups),
-            ]
-            for row in rows
-        ]
-        headings = [
-            ENTRY,
-            *(summary.column(first, key, columns.group_label(by, g)) for g in groups),
-        ]
-        keys = [ENTRY, *groups]
-        if key != board.key:
-            headings, keys = [*headings, summary.COVERAGE], [*keys, "Coverage"]
-            for line, row in zip(lines, rows, strict=True):
-                line.append(summary.coverage_cell(row.results))
-        notes = summary.how_to_read(rows, any(cell.interval for line in lines for cell in line))
-        title = f"{summary.heading(first)}: {summary.title(first, key)} by {by}"
-        yield by, Table(title, headings, lines, notes, keys)
+        keys = columns.metrics_by(board.rows, by) if columns.groups_of(board.rows, by) else []
+        for key in keys:
+            yield by if key == keys[0] else f"{by} {key}", _breakdown(board, by, key, links)

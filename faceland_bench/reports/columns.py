@@ -63,14 +63,19 @@ def group_cell(row: Row, by: str, group: str, key: str, digits: int = 2) -> Cell
     return row.in_group(by, group, key, digits)
 
 
-def headline_by(rows: Sequence[Row], by: str) -> str:
-    """The metric that boards rank by, or else the first that these groups have."""
+def metrics_by(rows: Sequence[Row], by: str) -> list[str]:
+    """The metric that boards rank by, or else the first that these groups have, and any others
+    that the task compares groups by.
+    """
     task, groups = rows[0].task, groups_of(rows, by)
+
+    def is_present(key: str) -> bool:
+        return any(group_cell(row, by, g, key).value is not None for row in rows for g in groups)
+
     ranked_by = task.ranking_metric(rows[0].first)
-    for key in (ranked_by, *task.compared, *task.metrics.in_order(rows[0].metrics)):
-        if any(group_cell(row, by, g, key).value is not None for row in rows for g in groups):
-            return key
-    return ranked_by
+    choices = (ranked_by, *task.compared, *task.metrics.in_order(rows[0].metrics))
+    headline = next(filter(is_present, choices), ranked_by)
+    return list(dict.fromkeys([headline, *filter(is_present, task.compared_by_group)]))
 
 
 def board_names(boards: list[list[Row]]) -> list[str]:

@@ -216,6 +216,8 @@ def compare(results: Sources, metrics: str | Sequence[str] = ()) -> Comparison:
             "these results have no intervals to compare; they need two or more subjects."
         )
     for key in set(keys) - set(shared):
+        if lacking := [row.name for row in rows if key in row.metrics and key not in row.testable]:
+            raise BenchError(f"{some(lacking)} has no interval for {key}, as a test needs.")
         raise unknown("metric with an interval in all these results named", key, shared)
     notes = summary.caution(first)
     notes.append("Differences are in percentage points, with 95% intervals.")

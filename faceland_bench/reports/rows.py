@@ -104,6 +104,7 @@ class Row:
     def cell(self, key: str, read: Callable[[Result], Reading], digits: int = 2) -> Cell:
         """The mean and spread of what `read` gives. It is empty unless every seed has a value."""
         readings = list(map(read, self.results))
+        digits += info.more_digits if (info := self.task.metrics.get(key)) else 0
         values = [value for value, _ in readings if value is not None]
         intervals = [bounds for _, bounds in readings if bounds]
         if len(values) < self.seeds:

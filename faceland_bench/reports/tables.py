@@ -14,7 +14,7 @@ from faceland_bench.reports.columns import (
     group_cell,
     group_label,
     groups_of,
-    headline_by,
+    metrics_by,
     usual_metrics,
     with_best_marked,
 )
@@ -75,7 +75,7 @@ def _chosen_metrics(
     if metrics:
         return [[key for key in metrics if key in own] for own in present]
     if by:
-        return [[headline_by(rows, by)] for rows in boards]
+        return [metrics_by(rows, by) for rows in boards]
     if is_by_protocol:
         return [[rows[0].task.ranking_metric(rows[0].first)] for rows in boards]
     return list(map(usual_metrics, boards))

@@ -40,6 +40,8 @@ class MetricInfo:
         Whether it has no value unless every fold gives one.
     on_board, in_groups : bool
         Whether boards show it, and whether tables by group do.
+    more_digits : int
+        How many more decimals than usual it is printed with, if its values are small.
 
     Examples
     --------
@@ -59,6 +61,7 @@ class MetricInfo:
     needs_every_fold: bool = False
     on_board: bool = False
     in_groups: bool = False
+    more_digits: int = 0
 
 
 class MetricTable:

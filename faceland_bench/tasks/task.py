@@ -59,6 +59,8 @@ class Task(FoldRules):
         last. By default, the first metric.
     compared : tuple of str
         The metrics that `compare` tests by default. The first is the one that studies show.
+    compared_by_group : tuple of str
+        The metrics that a table by group shows besides the one that boards rank by.
     curves : dict of Curve
         How to draw each curve in its results.
     floor : str or None
@@ -79,6 +81,7 @@ class Task(FoldRules):
     label_columns: ClassVar[tuple[str, ...]] = ()
     ranked_by: ClassVar[tuple[str, ...]] = ()
     compared: ClassVar[tuple[str, ...]] = ()
+    compared_by_group: ClassVar[tuple[str, ...]] = ()
     curves: ClassVar[dict[str, Curve]] = {}
     floor: ClassVar[str | None] = None
 

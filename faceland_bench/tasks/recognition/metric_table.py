@@ -99,6 +99,7 @@ METRICS = MetricTable(
             interval=Interval.RATE,
             on_board=True,
             in_groups=True,
+            more_digits=2,
         ),
         MetricInfo(
             "fnmr",

@@ -41,6 +41,7 @@ class Recognition(Task):
         "typically of another kind. An entry gives an embedding for each image, or a score for "
         "each pair."
     )
+    compared_by_group = ("fmr", "fnmr")
     curves = {
         "roc": Curve(
             "False accept rate (%)",
@@ -131,7 +132,7 @@ class Recognition(Task):
 
     def command_options(self, result: Result) -> list[str]:
         if not (alignment := str(result.provenance.run.get("alignment", "")).split()):
-            return []
+            return ["--dev", "DEV"] if result.provenance.dev_sha256 else []
         own_points = ["--landmarks", "POINTS"] if "submission" in alignment else []
         return ["--align", alignment[0], *own_points]
 
