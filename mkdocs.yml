@@ -30,6 +30,7 @@ nav:
   - tutorial.md
   - Finding faces: [detect.md, model-card.md]
   - Scoring: [formats.md, datasets.md, images.md, protocols.md, metrics.md, biometrics.md, detection.md, reports.md]
+  - challenges.md
   - Training: [entrants.md, studies.md, safeguards.md, papers.md]
   - Measurements: [results.md, performance.md]
   - Python: [api.md, reference.md, architecture.md]

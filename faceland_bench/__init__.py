@@ -9,6 +9,7 @@ _HOMES = {
     "BenchError": "errors",
     "BenchWarning": "errors",
     "Result": "scoring.result",
+    "challenge": "reports.challenge.building",
     "check": "api.checking",
     "detect": "inference.detecting",
     "detect_frames": "inference.detecting",
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from faceland_bench.inference.detecting import detect_frames as detect_frames
     from faceland_bench.inference.predicting import export_model as export_model
     from faceland_bench.inference.predicting import predict as predict
+    from faceland_bench.reports.challenge.building import challenge as challenge
     from faceland_bench.reports.comparison import compare as compare
     from faceland_bench.reports.plotting import plot as plot
     from faceland_bench.reports.site import leaderboard as leaderboard

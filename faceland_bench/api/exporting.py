@@ -18,6 +18,10 @@ from faceland_bench.protocol.spec import Protocol
 from faceland_bench.protocol.subset import Subset
 
 _LISTS = ("train", "val", "auxiliary", "test")
+FOR_THE_HOLDER = (
+    "These lists are for someone who holds the labels. Do not hand them out: the folds together "
+    "hold the test labels, and ids and paths name the subjects. For that, use fbench challenge."
+)
 
 
 def _listing(subset: Subset, role: str) -> pl.DataFrame:
@@ -52,6 +56,9 @@ def export(
     overwrite: bool = False,
 ) -> Path:
     """Write a protocol's lists, for training and predicting in your own code.
+
+    They are for someone who holds the labels: one fold's training lists have the test labels of
+    the others, and ids and paths name the subjects. To hand data out, use `challenge`.
 
     Parameters
     ----------
@@ -107,6 +114,7 @@ def export(
         write_csv(
             folder / "splits.csv", pl.DataFrame(roles, ["fold", "role", "subject"], orient="row")
         )
+        files.write(folder / "README.txt", FOR_THE_HOLDER + "\n")
         write_json(folder / "template.json", Submission(parts, Declared("my method", "")))
     for message in sorted(absent):
         warn(message)

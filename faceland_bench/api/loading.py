@@ -45,7 +45,8 @@ class FaceDataset:
     labels : array of int
         Each item's subject, numbered from 0 within this part.
     faces : LabelledFaces
-        The same faces as an entrant would be given them.
+        The same faces as an entrant would be given them. A challenge's test faces have no labels,
+        and neither have their items.
 
     Examples
     --------
@@ -62,15 +63,21 @@ class FaceDataset:
         self.ids: list[str] = items.ids.to_list()
         self.subjects: list[str] = items.subjects.to_list()
         self.labels: Ints = np.unique(items.subject_codes, return_inverse=True)[1]
-        self.faces = self._io.labelled_faces(subset, fold.number)
+        self._labelled = None
+        if not subset.protocol.test.withheld:
+            self._labelled = self._io.labelled_faces(subset, fold.number)
         self._faces_of_items = self._io.faces_of_items(subset)
-        self._is_jittered = self._is_training and items is subset
-        self._shown: Faces = self.faces
-        if not self._is_jittered:
+        self._jitter = None
+        if self._labelled is not None and self._is_training and items is subset:
+            self._shown: Faces = self._labelled
+            self._jitter = self._labelled.jitter
+        else:
             self._shown = self._io.unlabelled_faces(items, fold.number)
+        self.faces = self._shown if self._labelled is None else self._labelled
         self._boxes = self._shown.boxes
         self._mirror_order = subset.scheme.mirror
-        if fold.view.mirror and self.faces.points.size and self._mirror_order is None:
+        has_points = self._labelled is not None and self._labelled.points.size
+        if fold.view.mirror and has_points and self._mirror_order is None:
             raise BenchError(f"the mirror order of scheme {subset.scheme.name} is not known.")
 
     def __len__(self) -> int:
@@ -81,30 +88,32 @@ class FaceDataset:
         if view.size is None:
             crop, to_image = image.astype(np.float32), np.eye(2, 3)
         else:
-            if self._is_jittered:
-                box = box + self.faces.jitter[index] * np.array(
-                    [random.uniform(-1, 1) for _ in box]
-                )
+            if self._jitter is not None:
+                box = box + self._jitter[index] * np.array([random.uniform(-1, 1) for _ in box])
             to_image = geometry.box_maps(box, view.size)
             crop, to_image = cut(image, to_image, view.size, lambda crop, image: crop)
         is_mirrored = self._is_training and view.mirror and random.random() < 0.5
         if is_mirrored:
             crop, to_image = crop[:, ::-1].copy(), geometry.mirrored(to_image, crop.shape[1])
         order = self._mirror_order if is_mirrored else None
-        return {
+        item = {
             "index": index % len(self),
             "id": self.ids[index],
-            "subject": self.subjects[index],
-            "label": int(self.labels[index]),
             "image": (standardised(crop) if view.standardise else crop)[None],
             "to_image": to_image,
             "mirrored": is_mirrored,
-        } | self._io.item_labels(self.faces, self._faces_of_items[index], to_image, order)
+        } | self._io.item_inputs(self._shown, index)
+        if self._labelled is None:
+            return item
+        item |= {"subject": self.subjects[index], "label": int(self.labels[index])}
+        return item | self._io.item_labels(
+            self._labelled, self._faces_of_items[index], to_image, order
+        )
 
     def to_image(self, points: ArrayLike) -> Floats:
         """Map one (points, 2) prediction for each item from crop pixels to image pixels."""
         size, values = self._fold.view.size, numeric(points, "points").astype(np.float64)
-        is_landmarks = self.faces.points.size and np.isfinite(self._boxes).all()
+        is_landmarks = self._io.is_in_protocol_scheme and np.isfinite(self._boxes).all()
         if self._is_training or not is_landmarks or values.shape[::2] != (len(self), 2):
             raise BenchError(f"expected ({len(self)}, points, 2) for a landmark val or test set.")
         return (

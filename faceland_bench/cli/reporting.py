@@ -1,4 +1,4 @@
-"""demo, compare, table, plot and leaderboard."""
+"""demo, compare, table, plot, leaderboard and challenge."""
 
 from pathlib import Path
 from typing import Any
@@ -132,6 +132,10 @@ def plot(
 @click.option(
     "--splits", type=options.FILE, multiple=True, help="An entry's own folds; may be repeated."
 )
+@click.option(
+    "--challenge", type=options.FOLDER, help="Score a folder of submissions on this challenge."
+)
+@click.option("--final", is_flag=True, help="With --challenge: show the final part too.")
 @options.overwrite
 def leaderboard(results: tuple[Path, ...], output: Path, **rest: Any) -> None:
     """Build a static site from results, folders of them, or an earlier site.
@@ -143,4 +147,24 @@ def leaderboard(results: tuple[Path, ...], output: Path, **rest: Any) -> None:
     click.echo(f"Open {leaderboard(results, output, **rest)}")
 
 
-COMMANDS = (demo, compare, table, plot, leaderboard)
+@click.command()
+@click.argument("protocol")
+@options.output(options.FOLDER, "Where to write public/, private/ and codabench.zip.")
+@options.data
+@click.option("--fold", type=int, help="The fold whose subjects are used.  [default: the first]")
+@click.option("--splits", type=options.FILE, help="Your own folds: fold,role,subject rows.")
+@options.overwrite
+def challenge(protocol: str, output: Path, **rest: Any) -> None:
+    """Make a challenge: data to hand out, labels to keep, and a Codabench bundle."""
+    from faceland_bench.reports.challenge.building import BUNDLE, challenge
+
+    folder = challenge(protocol, output, **rest)
+    click.echo(
+        f"Hand out {folder / 'public'}.\n"
+        f"Keep {folder / 'private'} secret, and back it up: it holds the test labels.\n"
+        f"So does {folder / BUNDLE}, which is for uploading to Codabench. Without Codabench, run:\n"
+        f"  fbench leaderboard SUBMISSIONS --challenge {folder} -o site"
+    )
+
+
+COMMANDS = (demo, compare, table, plot, leaderboard, challenge)

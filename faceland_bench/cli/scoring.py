@@ -141,10 +141,14 @@ def check(file: str, protocol: str, **rest: Any) -> None:
 @options.folds
 @options.overwrite
 def export(protocol: str, output: Path, **rest: Any) -> None:
-    """Write training lists, label-free test lists and a template submission."""
-    from faceland_bench.api.exporting import export
+    """Write each fold's lists and a template submission, for someone who holds the labels.
 
-    click.echo(f"Wrote {export(protocol, output, **rest)}")
+    The folds together hold the test labels, and ids and paths name the subjects. To hand data out,
+    use fbench challenge.
+    """
+    from faceland_bench.api.exporting import FOR_THE_HOLDER, export
+
+    click.echo(f"Wrote {export(protocol, output, **rest)}\n{FOR_THE_HOLDER}")
 
 
 @click.command()

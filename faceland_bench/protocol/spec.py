@@ -24,6 +24,8 @@ class Data(Section, frozen=True):
 class Test(Data, frozen=True):
     every: Count = 1
     """Keep every n-th `frame` of each recording, from its first."""
+    withheld: bool = False
+    """The manifest has no labels, since a challenge's organiser keeps them."""
 
 
 class Train(Section, frozen=True):

@@ -80,7 +80,7 @@ def _expanded(source: Source) -> list[Path | Result]:
     paths = [Path(source, name) for name in files.walk(source) if name.lower().endswith(".json")]
     if found := [path for path in paths if path.name != SITE_INDEX and _is_result(path)]:
         return list(found)
-    raise BenchError(f"{source}: holds no result.json.")
+    raise BenchError(f"{source}: holds no result.json. For submissions, pass --challenge.")
 
 
 def load_entries(sources: Sources) -> list[Entry]:

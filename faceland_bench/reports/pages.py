@@ -13,6 +13,8 @@ from faceland_bench import __version__
 from faceland_bench.display.table import Cell, Table
 from faceland_bench.metrics.arrays import Floats
 
+_NOT_HTML = ("md", "txt", "yaml")
+"""Users' text is escaped for these where it is filled in."""
 _PAGE_PIXELS = 1200
 """What a table may take in a window of 1280 px."""
 _NAME_PIXELS, _TEXT_PIXELS, _LEAST_PIXELS, _PADDING = 220, 120, 62, 22
@@ -77,7 +79,7 @@ def _svg_points(points: Floats, width: float, height: float) -> str:
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("faceland_bench.reports"),
-        autoescape=True,
+        autoescape=jinja2.select_autoescape(disabled_extensions=_NOT_HTML, default=True),
         trim_blocks=True,
         lstrip_blocks=True,
         undefined=jinja2.StrictUndefined,

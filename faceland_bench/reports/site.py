@@ -9,13 +9,14 @@ from typing import Literal
 import msgspec
 
 from faceland_bench import files
-from faceland_bench.errors import located, warn
+from faceland_bench.errors import BenchError, located, warn
 from faceland_bench.formats.json_text import decode
 from faceland_bench.outputs import Guard, locked
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports import publishing
 from faceland_bench.reports.admission import admit
+from faceland_bench.reports.challenge.board import challenge_board
 from faceland_bench.reports.entries import SITE_INDEX, Entry, Source, Sources, listed, load_entries
 from faceland_bench.reports.rescoring import rescore as rescored
 from faceland_bench.reports.rows import rows_of
@@ -92,6 +93,8 @@ def leaderboard(
     rescore: bool = False,
     data: files.PathLike | None = None,
     splits: files.PathLike | Sequence[files.PathLike] = (),
+    challenge: files.PathLike | None = None,
+    final: bool = False,
     overwrite: bool = False,
 ) -> Path:
     """Build a static site with a board for each protocol and a page for each entry.
@@ -110,6 +113,11 @@ def leaderboard(
         For `rescore`: a folder with `manifest.csv`, in place of the imported dataset.
     splits : path or list of path
         For `rescore`: the files of users' own folds.
+    challenge : path, optional
+        The folder that `challenge` made. `results` is then one folder of submissions, which are
+        scored on its feedback part, and the site holds their main figures alone.
+    final : bool
+        With `challenge`: score and show the final part too.
     overwrite : bool
         Drop the entries that are in `output` already.
 
@@ -124,6 +132,19 @@ def leaderboard(
     'index.html'
     """
     site, sources, guard = Path(output), listed(results), Guard(overwrite)
+    if challenge is not None:
+        if (
+            protocols
+            or rescore
+            or data
+            or splits
+            or len(sources) > 1
+            or isinstance(sources[0], Result)
+        ):
+            raise BenchError("--challenge takes one folder of submissions, and no other source.")
+        return challenge_board(Path(sources[0]), Path(challenge), site, final, overwrite)
+    if final:
+        raise BenchError("--final goes with --challenge.")
     if not rescore and (data or splits):
         warn("--data and --splits are for --rescore, and do nothing without it.")
     with guard.reading():

@@ -67,25 +67,37 @@ def check(job: Run, folds: list[int], annotations: files.PathLike | None) -> Non
                 )
 
 
-def _scored(job: Run, folds: list[int], annotations: files.PathLike | None, path: Path) -> Result:
-    """Write the submission of these folds to `path`, and score that file."""
+def _write_submission(job: Run, folds: list[int], path: Path) -> float:
+    """Returns how many images a second were predicted."""
     parts: Parts = {}
     seconds = 0.0
     for fold in folds:
         with np.load(job.output_file(fold)) as stored:
             parts[fold] = Predictions(job.tested(fold).ids, stored["values"])
             seconds += float(stored["seconds"])
+    scheme = job.benchmark.protocol.scheme if job.io.is_in_protocol_scheme else None
+    sources = models.read_card(job.fold_folder(folds[0])).training_data
+    job.io.write(path, Submission(parts, Declared(job.name, sources, scheme=scheme)))
+    return sum(len(rows.ids) for rows in parts.values()) / seconds
+
+
+def _hand_in(job: Run, folds: list[int]) -> None:
+    """A challenge's test images cannot be scored here, so there is only the submission."""
+    path = job.folder / job.io.submission_name
+    with job.guard.file(path, ORIGIN) as scratch:
+        _write_submission(job, folds, scratch)
+    job.monitor.say(f"Wrote {path}. Only the organiser can score it.")
+
+
+def _scored(job: Run, folds: list[int], annotations: files.PathLike | None, path: Path) -> Result:
+    """Write the submission of these folds to `path`, and score that file."""
+    speed = _write_submission(job, folds, path)
     cards = [models.read_card(job.fold_folder(fold)) for fold in folds]
-    protocol, task = job.benchmark.protocol, tasks.get(job.benchmark.protocol.task)
-    scheme = protocol.scheme if job.io.is_in_protocol_scheme else None
-    about = Declared(job.name, cards[0].training_data, scheme=scheme)
-    job.io.write(path, Submission(parts, about))
+    task = tasks.get(job.benchmark.protocol.task)
     options = ScoreOptions(fold=folds, validation=job.validation, annotations=annotations)
     result = task.evaluation(read_submission(path, task.layout), job.benchmark, options).result()
     result.notes += dict.fromkeys(note for card in cards for note in card.notes)
-    result.provenance.run = _provenance(
-        job, cards, sum(len(p.ids) for p in parts.values()) / seconds
-    )
+    result.provenance.run = _provenance(job, cards, speed)
     return result
 
 
@@ -213,7 +225,8 @@ def run(
     Returns
     -------
     Result
-        That of the chosen folds. Under torchrun, every process but the first gets None.
+        That of the chosen folds. Under torchrun, every process but the first gets None. So does a
+        run on a challenge's test images, which only writes its submission.
 
     Examples
     --------
@@ -238,4 +251,8 @@ def run(
             job.refuse_replacing(number)
         for number in folds:
             job.fold(number)
-        return collect(job, folds, annotations) if rank() == 0 else None
+        if rank() == 0 and job.tested(folds[0]).protocol.test.withheld:
+            _hand_in(job, folds)
+        elif rank() == 0:
+            return collect(job, folds, annotations)
+    return None

@@ -8,14 +8,14 @@ from typing import TYPE_CHECKING, ClassVar
 import numpy as np
 
 from faceland_bench import __version__, environment
-from faceland_bench.errors import BenchError, some, warn
+from faceland_bench.errors import BenchError, located, some, warn
 from faceland_bench.files import short_hash
 from faceland_bench.formats.submission import Submission
-from faceland_bench.metrics.arrays import Ints
+from faceland_bench.metrics.arrays import Ints, complete
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.scoring import claims, eligibility, signature
-from faceland_bench.scoring.joining import Joiner
+from faceland_bench.scoring.joining import Joiner, take
 from faceland_bench.scoring.metric_table import MetricTable
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import (
@@ -195,7 +195,17 @@ class FoldEvaluation(Evaluation):
         if result.unranked:
             result.notes.append(f"{NOT_RANKED}{result.unranked}.{advice}")
 
+    @property
+    def is_withheld(self) -> bool:
+        """Whether the labels are with a challenge's organiser."""
+        return next(iter(self.subsets.values())).protocol.test.withheld
+
     def result(self) -> Result:
+        if self.is_withheld:
+            raise BenchError(
+                f"only the organiser of {self.protocol_name} has its test labels. Use fbench check "
+                "on your submission, or score the validation subjects with --validation."
+            )
         protocol, declared, line = (
             self.benchmark.protocol,
             self.submission.declared,
@@ -231,9 +241,19 @@ class FoldEvaluation(Evaluation):
         self._mark_any_leak(result)
         return result
 
+    def count_failed(self, fold: int) -> int:
+        """Join a fold's predictions without any labels, and count those that failed."""
+        with located(self.submission.source):
+            rows, wanted = self.joiner.part(fold), self.subsets[fold].rows
+            places = self.joiner.find(rows.ids, wanted, f"test images in fold {fold}")
+        return int((~complete(take(rows.values, places))).sum())
+
     def check(self) -> Checked:
-        result = self.result()
         images = sum(map(len, self.subsets.values()))
+        if self.is_withheld:
+            failed = sum(map(self.count_failed, self.subsets))
+            return Checked(self.protocol_name, list(self.subsets), images, failed)
+        result = self.result()
         return Checked(
             self.protocol_name,
             list(self.subsets),

@@ -87,10 +87,14 @@ class ModelIO:
         """For each of `Task.items`, the index that takes its labels from the subset's faces."""
         return range(len(subset))
 
+    def item_inputs(self, faces: Faces, index: int) -> dict[str, Any]:
+        """What an item of `load` holds besides its crop and its labels."""
+        return {}
+
     def item_labels(
         self, faces: LabelledFaces, index: Any, to_image: Floats, order: list[int] | None
     ) -> dict[str, Any]:
-        """What an item of `load` holds besides its crop. `order` is that of a mirrored face."""
+        """The labels of an item of `load`. `order` is that of a mirrored face."""
         return {}
 
     def stored_output(self, output: Any, count: int, subset: Subset) -> NDArray[Any]:

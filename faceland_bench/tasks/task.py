@@ -47,6 +47,8 @@ class Task(FoldRules):
         A sentence or two that tell a visitor of a leaderboard what the task is.
     evidence : type
         Derives a stored result's figures again from its per-sample values.
+    submission_form : str
+        A sentence that tells a challenge's participants what to write for each id.
     layout : Layout
         What a row of its predictions holds; by default a vector.
     options : tuple of str
@@ -54,6 +56,11 @@ class Task(FoldRules):
     label_columns : tuple of str
         The manifest's columns that hold its labels. They are in the exported training
         lists and in an entrant's `training.faces.labels`.
+    scored_columns : tuple of str
+        Any other columns that its scoring reads. A challenge keeps them for the test images.
+    predicts_coordinates : bool
+        Whether its predictions are places in the image. If not, a challenge hides how each test
+        image was framed, which could give the answer away.
     ranked_by : tuple of str
         Boards rank by the first of these metrics that the entries have, and break ties by the
         last. By default, the first metric.
@@ -75,10 +82,13 @@ class Task(FoldRules):
 
     evaluation: ClassVar[type[FoldEvaluation]]
     summary: ClassVar[str] = ""
+    submission_form: ClassVar[str] = "Each is a list of numbers, or `null` if there is none."
     evidence: ClassVar[type[Evidence]] = Evidence
     layout: ClassVar[Layout] = VECTORS
     options: ClassVar[tuple[str, ...]] = PROTOCOL_OPTIONS
     label_columns: ClassVar[tuple[str, ...]] = ()
+    scored_columns: ClassVar[tuple[str, ...]] = ()
+    predicts_coordinates: ClassVar[bool] = False
     ranked_by: ClassVar[tuple[str, ...]] = ()
     compared: ClassVar[tuple[str, ...]] = ()
     compared_by_group: ClassVar[tuple[str, ...]] = ()

@@ -82,6 +82,8 @@ class DetectionEvaluation(FoldEvaluation):
         has_subjects = "subject" in self.manifest.table.columns
         if len(inside) == len(frames) or (len(inside) and not has_subjects):
             return
+        if self.options.allow_missing:
+            return
         absent = np.setdiff1d(units[labels.truth.frames], units[inside])
         unnamed = int(np.isin(units, absent).sum())
         most_unnamed = 0 if fold in self.submission.parts else len(units) / 3
@@ -90,7 +92,7 @@ class DetectionEvaluation(FoldEvaluation):
                 f"has {len(frames) - len(inside):,} rows for frames outside fold {fold}, and none "
                 f"for {unnamed:,} of the fold's own {len(units):,} frames. Was it made "
                 "for other folds? Look at --fold, --splits and --validation. If the detector found "
-                "nothing in those frames, keep only the rows of this fold's frames."
+                "nothing in those frames, pass --allow-missing."
             )
 
     def _joined(self, fold: int, subset: Subset, units: Ints) -> Detected:

@@ -15,6 +15,7 @@ from faceland_bench.tasks.detection.frames import frames_of
 
 _YES, _NO = ["1", "1.0", "true", "yes"], ["", "0", "0.0", "false", "no"]
 _OTHER_NAMES = {CROWD: "iscrowd", IGNORE: "difficult"}
+FLAG_COLUMNS = (*_OTHER_NAMES, *_OTHER_NAMES.values())
 
 
 def flags(manifest: Manifest, name: str) -> Mask:

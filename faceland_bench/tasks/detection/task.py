@@ -11,7 +11,7 @@ from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.display.curves import Curve
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.csv_files import refuse_several_classes
-from faceland_bench.formats.detection_lists import CROWD, IGNORE
+from faceland_bench.formats.detection_lists import AREA, CROWD, IGNORE, ORDER
 from faceland_bench.formats.face_tables import with_numbers
 from faceland_bench.formats.reading import DETECTIONS, TRUE_BOXES
 from faceland_bench.formats.submission import Predictions
@@ -25,7 +25,7 @@ from faceland_bench.tasks.detection.diagnosis import diagnose_without_labels
 from faceland_bench.tasks.detection.evaluation import DetectionEvaluation, image_names
 from faceland_bench.tasks.detection.evidence import DetectionEvidence
 from faceland_bench.tasks.detection.frames import frames_in, frames_of
-from faceland_bench.tasks.detection.labels import face_boxes, flags
+from faceland_bench.tasks.detection.labels import FLAG_COLUMNS, face_boxes, flags
 from faceland_bench.tasks.landmarks.task import TASK as LANDMARKS
 from faceland_bench.tasks.landmarks.truth_protocol import truth_protocol
 from faceland_bench.tasks.task import PROTOCOL_OPTIONS, Task
@@ -47,10 +47,14 @@ def _by_recording(manifest: Manifest) -> Manifest:
 class Detection(Task):
     evaluation, evidence, layout = DetectionEvaluation, DetectionEvidence, DETECTIONS
     options = (*PROTOCOL_OPTIONS, *_OWN_OPTIONS)
+    scored_columns, predicts_coordinates = (*FLAG_COLUMNS, AREA, ORDER), True
     ranked_by, compared = ("ap50", "ap"), ("ap50", "ap")
     summary = (
         "Given a whole frame, find every face in it, each with a box and a score. A box is right "
         "if it overlaps a true face's by enough, measured as intersection over union (IoU)."
+    )
+    submission_form = (
+        "Each is a list of faces, as `[left, top, right, bottom, score]` in the frame's pixels."
     )
     curves = {
         "pr": Curve(

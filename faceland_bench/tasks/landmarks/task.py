@@ -56,10 +56,15 @@ def _with_normalisers(subset: Subset) -> Subset:
 class Landmarks(Task):
     evaluation, evidence, layout = LandmarkEvaluation, LandmarkEvidence, POINTS
     options = (*PROTOCOL_OPTIONS, *_OWN_OPTIONS)
+    predicts_coordinates = True
     ranked_by, compared = ("auc", "nme"), ("nme", "auc")
     summary = (
         "Given an image and a box around a face, place the face's landmarks. A face's error e is "
         "the mean distance of its points from the true ones, as a share of the face's size."
+    )
+    submission_form = (
+        "Each is a list of `[x, y]` points in the image's own pixels, in the order of the training "
+        "labels, or `null` if there is none."
     )
     curves = {
         "ced": Curve(

@@ -67,6 +67,9 @@ class RecognitionEvaluation(FoldEvaluation):
     def similarity(self, fold: int) -> Similarity:
         return self._joined(fold).scores
 
+    def count_failed(self, fold: int) -> int:
+        return self._joined(fold).failed_images
+
     def _folds(self) -> Iterator[Fold]:
         """Each fold in turn, with subjects numbered across the folds."""
         codes, _ = self.numbered_subjects()

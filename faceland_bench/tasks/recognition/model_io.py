@@ -13,7 +13,7 @@ from faceland_bench.entrants.training_data import LabelledFaces, TrainingData
 from faceland_bench.errors import some, warn
 from faceland_bench.formats.submission import Submission
 from faceland_bench.imaging.faces import Faces
-from faceland_bench.metrics.arrays import Floats, Ints, complete
+from faceland_bench.metrics.arrays import Ints, complete
 from faceland_bench.protocol import selection
 from faceland_bench.protocol.subset import Subset
 from faceland_bench.tasks.model_io import ModelIO
@@ -41,9 +41,7 @@ class RecognitionIO(ModelIO):
         maps = faces.aligned("lightcnn-144", 144)
         return np.arange(len(faces)) if maps is None else np.flatnonzero(complete(maps))
 
-    def item_labels(
-        self, faces: LabelledFaces, index: int, to_image: Floats, order: list[int] | None
-    ) -> dict[str, Any]:
+    def item_inputs(self, faces: Faces, index: int) -> dict[str, Any]:
         return {"gallery": bool(faces.in_gallery[index])}
 
     def with_input_form(self, card: ModelCard, training: TrainingData, subset: Subset) -> ModelCard:

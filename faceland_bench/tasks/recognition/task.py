@@ -35,6 +35,7 @@ if TYPE_CHECKING:
 class Recognition(Task):
     evaluation, evidence = RecognitionEvaluation, RecognitionEvidence
     options = (*PROTOCOL_OPTIONS, "far", "dev", "distances")
+    scored_columns = (selection.TEMPLATE, selection.MEDIA)
     ranked_by, compared = ("rank1", "eer"), ("rank1", "vr@1e-2", "eer")
     summary = (
         "Given a probe image of a face, find the same person in a gallery of other images, "
@@ -42,6 +43,10 @@ class Recognition(Task):
         "each pair."
     )
     compared_by_group = ("fmr", "fnmr")
+    submission_form = (
+        "Each is an embedding: a list of numbers, which is compared with others by its cosine. The "
+        "column `role` says which images are the gallery."
+    )
     curves = {
         "roc": Curve(
             "False accept rate (%)",
@@ -75,7 +80,8 @@ class Recognition(Task):
     }
 
     def usable(self, protocol: Protocol, manifest: Manifest) -> Mask:
-        manifest.column("subject")
+        if not protocol.test.withheld:
+            manifest.column("subject")
         if protocol.split.rule == "column":
             return super().usable(protocol, manifest)
         gallery, probes = (
