@@ -107,7 +107,7 @@ def by_metric(row: Row) -> Table:
     def line(key: str) -> list[Cell]:
         cell = row.metric(key)
         fold_std = row.cell(key, lambda own: (own.metrics[key].fold_std, None)).value
-        name = Cell(f"{title(result, key)} {arrow(result, key)}")
+        name = Cell(title(result, key))
         bounds = Cell(cell.bounds, cell.interval[0] if cell.interval else None, digits=-1)
         return [name, replace(cell, interval=None), bounds, Cell.number(fold_std)]
 
