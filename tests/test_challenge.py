@@ -201,9 +201,7 @@ def test_the_bundle_has_what_codabench_requires(contests):
         and not about["make_programs_available"]
     )
     assert not [n for n in names if n.endswith(("secret.txt", "/names.csv"))]
-    assert b"patient" not in b"".join(
-        bundle.read(n) for n in names if not n.endswith("manifest.csv")
-    )
+    assert b"patient" not in b"".join(map(bundle.read, names))
 
 
 def test_a_bad_submission_gets_our_message(contests):
@@ -371,6 +369,100 @@ def test_building_again_keeps_the_names_and_never_swaps_training_and_test():
     Path("a/private/secret.txt").unlink()
     with pytest.raises(BenchError, match="another challenge"):
         fb.challenge(protocol, "a", splits=splits)
+
+
+def build(train, test, folder="contest"):
+    rows = [f"1,train,patient{n:02}" for n in train] + [f"1,test,patient{n:02}" for n in test]
+    splits = write("splits.csv", "\n".join(["fold,role,subject", *rows]))
+    return fb.challenge("study.toml", folder, splits=splits)
+
+
+def edit_manifest(*columns):
+    pl.read_csv("manifest.csv").with_columns(*columns).write_csv("manifest.csv")
+
+
+@pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
+def test_no_series_of_builds_hands_out_a_test_label():
+    make_clinic(Path("."), "landmarks", subjects=8)
+    build(range(3), range(3, 8))
+    build(range(3), range(4, 8))
+    with pytest.raises(BenchError, match=r"1 subjects \(patient03\) would change"):
+        build(range(4), range(4, 8))
+    is_moved = pl.col("id") == "patient05/visit1"
+    edit_manifest(pl.when(is_moved).then(pl.lit("patient00")).otherwise("subject").alias("subject"))
+    with pytest.raises(BenchError, match=r"1 images \(patient05/visit1\) would change"):
+        build(range(3), range(4, 8))
+    Path("contest/private/history.csv").unlink()
+    with pytest.raises(BenchError, match="history.csv: is missing"):
+        build(range(3), range(4, 8))
+
+
+@pytest.mark.filterwarnings("ignore::faceland_bench.BenchWarning")
+def test_a_face_keeps_its_box_when_its_label_is_corrected():
+    protocol = make_clinic(Path("."), "landmarks", subjects=8)
+    listed = (build(range(3), range(3, 8)) / "public/test.csv").read_text()
+    edit_manifest(pl.col("x0") - 3 * (pl.col("id") == "patient05/visit1"))
+    with pytest.warns(BenchWarning, match="1 test faces have new labels"):
+        assert (build(range(3), range(3, 8)) / "public/test.csv").read_text() == listed
+    write(protocol, protocol.read_text() + "[box]\njitter=0.3\n")
+    with pytest.raises(BenchError, match="the boxes of 20 test faces would change"):
+        build(range(3), range(3, 8))
+
+
+def test_subjects_are_added_through_a_copy_of_the_splits():
+    with pytest.warns(BenchWarning):
+        fb.challenge(make_clinic(Path("."), "detection"), "contest")
+        earlier = set(pl.read_csv("contest/private/names.csv").rows())
+        Path("manifest.csv").unlink()
+        make_clinic(Path("."), "detection", subjects=33)
+        splits = Path("contest/private/splits.csv").read_text() + "1,test,patient32\n"
+        fb.challenge("study.toml", "contest", splits=write("more.csv", splits))
+    assert len(set(pl.read_csv("contest/private/names.csv").rows()) - earlier) == FRAMES
+
+
+def test_a_files_form_tells_no_subject_and_templates_stay_private(fbench):
+    make_clinic(Path("."), "recognition", subjects=8)
+    kinds = {4: np.uint16, 5: np.float32}
+    for subject in (3, 4, 5):
+        pixels = np.random.default_rng(0).uniform(0, 255, (70, 70, 3 if subject == 3 else 1))
+        cv2.imwrite(f"{subject}.tiff", pixels.astype(kinds.get(subject, np.uint8)))
+    odd = {f"patient0{n}/visit{n % 2}": f"{n}.tiff" for n in (3, 4, 5)}
+    edit_manifest(
+        pl.col("id").replace_strict(odd, default=pl.col("path")).alias("path"),
+        (pl.col("subject") + pl.col("modality")).alias("template"),
+    )
+    with pytest.warns(BenchWarning) as said:
+        folder = build(range(3), range(3, 8))
+    assert any("only 2 test subjects" in str(warning.message) for warning in said)
+    test = pl.read_csv(folder / "public/test.csv")
+    for _, side in test.group_by("role"):
+        assert len({(folder / "public" / path).stat().st_size for path in side["path"]}) == 1
+    bundle = zipfile.ZipFile(folder / "codabench.zip")
+    assert b"patient" not in b"".join(map(bundle.read, bundle.namelist()))
+    assert test["template"].is_null().all()
+    ids = {f"{r}_ids": test.filter(role=r)["id"].to_list() for r in ("probe", "gallery")}
+    with pytest.raises(BenchError, match="Give an embedding for each image"):
+        fb.check(ids | {"scores": np.ones((15, 5))}, folder / "public/protocol.toml")
+    result = fb.score((test["id"].to_list(), np.eye(20) + 1), folder / "private/final.toml")
+    assert result.counts["templates"] == 6
+
+
+def test_the_coverage_does_not_tell_an_images_part(contests, fbench):
+    contest = contests("landmarks")
+    one_of = {part: contest.names.filter(part=part)["id"][0] for part in ("feedback", "final")}
+    board(contest, fbench, {f"{p}.json": contest.perfect() | {i: None} for p, i in one_of.items()})
+    assert pl.read_csv("site/feedback-undeclared.csv")["coverage"].to_list() == [98.96, 98.96]
+
+
+def test_a_runs_folder_is_a_submission_and_two_files_are_not(contests, fbench):
+    contest = contests("landmarks")
+    fb.run("mean-shape", contest.public / "protocol.toml", "runs")
+    for name in ("two/a.json", "two/b.json", "same.json", "same/p.json"):
+        write(f"runs/study-challenge/{name}", contest.perfect())
+    done = fbench("leaderboard", "runs/study-challenge", "--challenge", contest.folder, "-o", "s")
+    assert "two is refused: holds several submissions (a.json, b.json)" in done.stderr
+    assert set(pl.read_csv("s/feedback-undeclared.csv")["name"]) == {"same", "same.json"}
+    assert pl.read_csv("s/feedback-protocol-data-only.csv")["name"].to_list() == ["mean-shape"]
 
 
 def test_the_visible_source_goes_out_without_the_test_subjects():

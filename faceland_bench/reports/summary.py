@@ -56,10 +56,13 @@ def _folds_in_words(result: Result, status: str = "") -> str:
 
 
 def coverage_cell(results: Sequence[Result]) -> Cell:
-    """The mean over seeds, which is never rounded up to 100 while something is missing."""
-    value = float(
-        np.mean([100 * (1 - r.counts["missing"] / r.counts["expected"]) for r in results])
-    )
+    """The mean over seeds."""
+    shares = [1 - result.counts["missing"] / result.counts["expected"] for result in results]
+    return percent_covered(100 * float(np.mean(shares)))
+
+
+def percent_covered(value: float) -> Cell:
+    """It is never rounded up to 100 while something is missing."""
     return Cell(f"{min(value, 99.99) if value < 100 else value:.2f}", value)
 
 

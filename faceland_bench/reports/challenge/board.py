@@ -1,5 +1,6 @@
 """A challenge's board, from a folder of submissions. It publishes no result files."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -35,18 +36,23 @@ def _submissions(folder: Path) -> list[Path]:
     raise BenchError(f"{folder}: holds no submissions.")
 
 
-def _name(path: Path) -> str:
+def _names(paths: list[Path]) -> list[str]:
     """The organiser names the files, whereas a name inside one could be anyone's."""
-    if path.is_dir():
-        return path.name
-    return Path(path.stem).stem if path.suffix.lower() == ARCHIVES[0] else path.stem
+
+    def stem(path: Path) -> str:
+        if path.is_dir():
+            return path.name
+        return Path(path.stem).stem if path.suffix.lower() == ARCHIVES[0] else path.stem
+
+    counts = Counter(map(stem, paths))
+    return [stem(path) if counts[stem(path)] == 1 else path.name for path in paths]
 
 
 def _judged(judge: Judge, paths: list[Path]) -> tuple[list[Verdict], dict[str, str]]:
     verdicts, refused = [], {}
-    for path in paths:
+    for path, name in zip(paths, _names(paths), strict=True):
         try:
-            verdicts.append(judge.judge(path, _name(path)))
+            verdicts.append(judge.judge(path, name))
         except BenchError as error:
             refused[path.name] = str(error).removeprefix(f"{path.name}: ")
     return verdicts, refused
@@ -58,7 +64,8 @@ def _section(part: str, verdicts: list[Verdict], site: Path) -> dict[str, Any]:
     board = Board([Row([Entry.of(verdict.result)]) for verdict in verdicts])
     tracks: list[dict[str, Any]] = []
     for track in board.tracks:
-        table, link = tables.ranking(board, track), f"{part}-{pages.slug(track.name)}.csv"
+        table = tables.ranking(board, track, {v.result.name: v for v in verdicts})
+        link = f"{part}-{pages.slug(track.name)}.csv"
         files.write(site / link, table.render("csv"))
         tracks.append({"track": track, "table": table, "links": {"CSV": link}})
     shown = {heading for track in tracks for heading in track["table"].columns}

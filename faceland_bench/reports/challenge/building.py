@@ -17,6 +17,7 @@ from faceland_bench.outputs import Guard
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol, Test, Train
 from faceland_bench.reports.challenge import codabench, guide, judging, names, training_side
+from faceland_bench.reports.challenge.history import SPLITS, History
 from faceland_bench.reports.challenge.names import FEEDBACK, FINAL, Secret
 from faceland_bench.reports.challenge.tested_side import TestedSide
 from faceland_bench.reports.challenge.training_side import TrainingSide
@@ -46,9 +47,10 @@ class _Build:
 
     def __init__(self, training: TrainingSide, secret: Secret, earlier: Path) -> None:
         self.training, self.secret, self.original = training, secret, training.benchmark.protocol
+        self.history = History.kept_in(earlier)
         self.tested = TestedSide(training.benchmark.test(training.fold), secret)
-        parts = names.divided(self.tested.subjects, training.subjects, names.earlier_parts(earlier))
-        self.parts = self.tested.parts(parts)
+        self.parts = self.tested.parts(self.history.divided(self.tested.subjects))
+        self.record = pl.concat([self.tested.labels.record(self.parts), *training.records()])
         has_started = (earlier / _STARTED).is_file()
         self.started = (
             files.read_text(earlier / _STARTED).strip() if has_started else str(date.today())
@@ -65,6 +67,7 @@ class _Build:
 
     def write(self, folder: Path) -> None:
         public, private = folder / "public", folder / "private"
+        self.history.refuse_moves(self.record)
         listed = self._write_public(public)
         self._write_private(private, listed)
         for name, copy in (("test.csv", "test.csv"), ("protocol.toml", judging.CHECK)):
@@ -80,7 +83,7 @@ class _Build:
             os.utime(public / name, (_FILE_TIME, _FILE_TIME))
 
     def _write_public(self, public: Path) -> pl.DataFrame:
-        listed = self.tested.write_images(public)
+        listed = self.history.with_earlier_boxes(self.tested.write_images(public))
         write_csv(public / "test.csv", listed)
         if self.training.lists:
             self.training.write(public, self.base, self.tested.training_box)
@@ -102,8 +105,9 @@ class _Build:
                 train=Train(),
             )
             files.write(private / f"{part}.toml", catalogue.as_toml(protocol))
-        records = [self.tested.labels.record(self.parts), *self.training.records()]
-        write_csv(private / names.NAMES, pl.concat(records))
+        write_csv(private / names.NAMES, self.record)
+        write_csv(private / SPLITS, self.training.splits())
+        self.history.write(private, self.record, listed)
         files.write(private / names.SECRET, self.secret.key + "\n")
         files.write(private / _STARTED, self.started + "\n")
 

@@ -9,12 +9,15 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import polars as pl
+from msgspec.structs import replace
 
 import faceland_bench
 import faceland_protocols
 from faceland_bench import tasks
 from faceland_bench.errors import BenchError
 from faceland_bench.imaging.decoding import encoded
+from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
 from faceland_bench.reports import pages, summary
 from faceland_bench.reports.challenge import judging
@@ -49,6 +52,19 @@ def _scoring_program() -> Iterator[tuple[str, bytes | str]]:
                 yield f"{package.__name__}/{path.relative_to(folder).as_posix()}", path.read_bytes()
 
 
+def _reference_data(private: Path, part: str) -> Iterator[tuple[str, bytes | str]]:
+    """Without the groups, which no public figure needs, and which may describe people."""
+    for name in (judging.CHECK, "test.csv"):
+        yield name, (private / name).read_bytes()
+    protocol = catalogue.get(private / f"{part}.toml")
+    task = tasks.get(protocol.task)
+    labels = pl.read_csv(private / judging.LABELS, infer_schema=False)
+    needed = {"subject", "part", "role", *task.label_columns, *task.scored_columns}
+    yield judging.LABELS, labels.drop(set(protocol.groups) - needed).write_csv()
+    test = replace(protocol.test, manifest=judging.LABELS)
+    yield f"{part}.toml", catalogue.as_toml(replace(protocol, groups=[], test=test))
+
+
 def _contents(
     challenge: Path, protocol: Protocol, example: Result, started: date
 ) -> Iterator[tuple[str, bytes | str]]:
@@ -77,8 +93,8 @@ def _contents(
     for name in _STARTING_KIT:
         yield f"starting_kit/{name}", (public / name).read_bytes()
     for part in (FEEDBACK, FINAL):
-        for name in (judging.CHECK, judging.LABELS, "test.csv", f"{part}.toml"):
-            yield f"{part}_reference/{name}", (private / name).read_bytes()
+        for name, content in _reference_data(private, part):
+            yield f"{part}_reference/{name}", content
     for name, content in _scoring_program():
         yield f"scoring_program/{name}", content
 

@@ -5,6 +5,7 @@ check. It is then scored on one part of the labels, and only its main figures ar
 """
 
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,12 +16,13 @@ import msgspec
 
 from faceland_bench import files, tasks
 from faceland_bench.datasets.image_sizes import image_sizes
-from faceland_bench.errors import BenchError, BenchWarning, located
+from faceland_bench.errors import BenchError, BenchWarning, located, some
 from faceland_bench.formats import containers
 from faceland_bench.formats.options import ReadOptions
 from faceland_bench.formats.reading import read_submission
 from faceland_bench.formats.submission import Submission
 from faceland_bench.protocol import leaks
+from faceland_bench.scoring.evaluation import Checked
 from faceland_bench.scoring.options import ScoreOptions
 from faceland_bench.scoring.result import NOT_RANKED, Metric, Result
 
@@ -29,6 +31,10 @@ CHECK, LABELS = "check.toml", "manifest.csv"
 DIGITS = 2
 _BESIDE = ("metadata", "metadata.yaml", "readme.txt", "ids.txt")
 _WHOLE = (".json", ".jsonl", ".csv", ".tsv", ".npz", ".npy", ".mat", ".parquet", ".xlsx", ".xml")
+_OF_A_RUN = re.compile(r"(^|/)(fold-\d+/|result\.json$)")
+"""What `fbench run` keeps beside its submission."""
+_FEWEST_FILES = 10
+"""A submission with a file for each image has at least so many."""
 _LEAK = "its model was trained on some of the test images' subjects"
 
 
@@ -38,6 +44,8 @@ class Verdict:
     """The whole result, which is for the organiser alone."""
     warnings: list[str]
     """Likely mistakes, as the predictions alone show them."""
+    coverage: float
+    """The percentage of all test images that have a prediction. One part's would tell its ids."""
 
     @property
     def figures(self) -> dict[str, Metric]:
@@ -93,11 +101,13 @@ def _opened(path: Path) -> Iterator[Path]:
         _refuse_links(path)
     with containers.unpacked(path) as inner:
         names = files.walk(inner) if inner.is_dir() else []
-        names = [name for name in names if not is_beside_a_submission(name)]
+        names = [n for n in names if not (is_beside_a_submission(n) or _OF_A_RUN.search(n))]
         whole = [name for name in names if name.lower().endswith(_WHOLE)]
         if inner.is_dir() and not names:
             raise BenchError(f"{path}: holds no predictions.")
-        is_single = len(names) == 1 or (len(whole) == 1 and len(names) < 10)
+        if len(whole) > 1 and len(names) < _FEWEST_FILES:
+            raise BenchError(f"{path}: holds several submissions ({some(whole)}). Leave one in it.")
+        is_single = len(names) == 1 or (len(whole) == 1 and len(names) < _FEWEST_FILES)
         yield inner / (whole or names)[0] if is_single else inner
 
 
@@ -126,7 +136,7 @@ class Judge:
     def judge(self, path: Path, name: str | None = None) -> Verdict:
         """A refusal is a BenchError whose message may be shown to anyone."""
         with warnings.catch_warnings(action="ignore", category=BenchWarning):
-            submission, diagnosis = self._checked(path)
+            submission, checked = self._checked(path)
             try:
                 result = self._score(submission, ScoreOptions(name=name, allow_missing=True))
             except BenchError as error:
@@ -138,9 +148,10 @@ class Judge:
             if rows.seen and not set(rows.seen).isdisjoint(leaks.id_marks(rows.ids)):
                 result.unranked = _LEAK
                 result.notes.append(f"{NOT_RANKED}{_LEAK}.")
-        return Verdict(result, [f"Likely mistake: {line}" for line in diagnosis])
+        mistakes = [f"Likely mistake: {line}" for line in checked.diagnosis]
+        return Verdict(result, mistakes, 100 * (1 - checked.missing / checked.images))
 
-    def _checked(self, path: Path) -> tuple[Submission, list[str]]:
+    def _checked(self, path: Path) -> tuple[Submission, Checked]:
         try:
             with _opened(path) as inner:
                 submission = self._read(inner)
@@ -148,9 +159,10 @@ class Judge:
         except BenchError as error:
             message = str(error).replace(f"{path.parent}{os.sep}", "")
             raise BenchError(_for_participants(message)) from error
-        return submission, checked.diagnosis
+        return submission, checked
 
 
 def _for_participants(message: str) -> str:
     """They cannot pass options to the scorer."""
-    return message.partition(", or pass --allow-missing")[0].rstrip(".") + "."
+    start, advice, _ = message.partition(", or pass --allow-missing")
+    return f"{start}." if advice else message

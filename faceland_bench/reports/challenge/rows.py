@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from faceland_bench.datasets.manifest import Manifest
 from faceland_bench.formats.face_tables import with_numbers
 from faceland_bench.formats.submission import face_ids
+from faceland_bench.formats.tables import is_blank
 from faceland_bench.metrics.arrays import Ints
 from faceland_bench.reports.challenge.names import Secret
 
@@ -23,6 +24,8 @@ class Renamed:
     rows: Ints
     names: pl.DataFrame
     """Each row's new `id`, `image` and `subject`."""
+    secret: Secret
+    scope: str
 
     @classmethod
     def of(
@@ -41,13 +44,27 @@ class Renamed:
             }
         ).sort("image", "length", "row")
         names = table.select(id=face_ids(table["image"]), image="image", subject="subject")
-        return cls(manifest, table["row"].to_numpy(), names)
+        return cls(manifest, table["row"].to_numpy(), names, secret, scope)
 
     def columns(self, wanted: Iterable[str]) -> list[pl.Series]:
         """Those of the wanted columns that the manifest has, but for any that hold old names."""
         known = set(self.manifest.table.columns) - {"path", *self.names.columns}
         present = (name for name in dict.fromkeys(wanted) if name in known)
         return [self.manifest.column(name).gather(self.rows) for name in present]
+
+    def opaque_columns(self, wanted: Iterable[str]) -> list[pl.Series]:
+        """Like `columns`, with opaque names in place of any text but a yes or no."""
+
+        def opaque(column: pl.Series) -> pl.Series:
+            is_text = column.filter(column != "").cast(pl.Float64, strict=False).has_nulls()
+            is_flag = column.str.to_lowercase().is_in(["", "true", "false", "yes", "no"]).all()
+            if is_flag or not is_text:
+                return column
+            return self.secret.names(column.name, column).set(
+                column.to_frame().select(is_blank(pl.first())).to_series(), ""
+            )
+
+        return [opaque(column) for column in self.columns(wanted)]
 
     def with_labels(self, table: pl.DataFrame, boxes: bool) -> pl.DataFrame:
         """The table with the points and the faces' boxes, and if asked the regions to crop."""
@@ -67,6 +84,7 @@ class Renamed:
         """For the organiser: what each name stands for."""
         return self.names.select("id", "subject").with_columns(
             part=parts,
+            source=pl.lit(self.scope),
             original_id=self.manifest.ids.gather(self.rows),
             original_subject=self.manifest.subjects.gather(self.rows),
         )

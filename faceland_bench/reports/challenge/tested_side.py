@@ -9,12 +9,12 @@ from msgspec.structs import replace
 
 from faceland_bench import tasks
 from faceland_bench.datasets.manifest import PALETTE
-from faceland_bench.errors import warn
 from faceland_bench.formats.detection_lists import HEIGHT, WIDTH
 from faceland_bench.formats.face_tables import BOX_COLUMNS
+from faceland_bench.protocol.selection import TEMPLATE
 from faceland_bench.protocol.spec import Box, Protocol, Side
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.reports.challenge.images import to_one_size, write_images
+from faceland_bench.reports.challenge.images import Source, made_alike, write_images
 from faceland_bench.reports.challenge.names import Secret
 from faceland_bench.reports.challenge.rows import Renamed
 
@@ -60,10 +60,11 @@ class TestedSide:
         """Returns the list of them, which says nothing that a model may not know."""
         items, table, shows_places = self._items, self._given, self.task.predicts_coordinates
         manifest = items.manifest
-        boxes = None if shows_places or manifest.boxes is None else manifest.boxes[items.rows]
-        written = write_images(
-            public / "test", table["id"].to_list(), manifest.paths(items.rows), boxes
-        )
+        sources = [Source(file) for file in manifest.paths(items.rows)]
+        if not shows_places:
+            boxes = None if manifest.boxes is None else manifest.boxes[items.rows]
+            sources = made_alike(sources, boxes, items.in_gallery.astype(np.intp))
+        written = write_images(public / "test", table["id"].to_list(), sources)
         paths = pl.Series("path", [image.path.relative_to(public).as_posix() for image in written])
         table = table.insert_column(1, paths) if "path" not in table.columns else table
         if shows_places:
@@ -71,10 +72,8 @@ class TestedSide:
                 pl.Series(WIDTH, [image.width for image in written]),
                 pl.Series(HEIGHT, [image.height for image in written]),
             )
-        elif resized := to_one_size(written, items.in_gallery.astype(np.intp)):
-            warn(
-                f"{resized:,} test images are resized, since their sizes might tell who they show."
-            )
+        if TEMPLATE in manifest.table.columns:  # empty, so that the check asks for embeddings
+            table = table.with_columns(pl.lit(None, pl.String).alias(TEMPLATE))
         for name in dict.fromkeys(("modality", "synthetic", *self._original.gallery.where)):
             if (
                 name in manifest.table.columns
@@ -99,7 +98,11 @@ class TestedSide:
         task, labels = self.task, self.labels
         given = listed.with_columns(path="../public/" + pl.col("path")).rename({"id": "image"})
         table = labels.names.join(given, "image", "left", maintain_order="left")
-        kept = labels.columns((*self._original.groups, *task.label_columns, *task.scored_columns))
+        table = table.drop(TEMPLATE, strict=False)
+        kept = labels.columns((*self._original.groups, *task.label_columns))
+        kept += labels.opaque_columns(
+            n for n in task.scored_columns if n not in self._original.groups
+        )
         table = table.with_columns(*(c for c in kept if c.name not in table.columns), parts)
         if "subject" not in labels.manifest.table.columns:
             table = table.drop("subject")

@@ -16,7 +16,7 @@ from faceland_bench.protocol import catalogue, selection
 from faceland_bench.protocol.benchmark import Benchmark
 from faceland_bench.protocol.spec import Auxiliary, Box, Protocol, Side, Split, Test
 from faceland_bench.protocol.subset import Subset
-from faceland_bench.reports.challenge.images import write_images
+from faceland_bench.reports.challenge.images import Source, write_images
 from faceland_bench.reports.challenge.names import TRAINING, Secret
 from faceland_bench.reports.challenge.rows import Renamed
 
@@ -62,9 +62,11 @@ class TrainingSide:
     def _add(self, name: str, manifest: Manifest, rows: Ints, scope: str) -> None:
         self.lists[name] = Renamed.of(manifest, rows, manifest.images, self.secret, scope)
 
-    @property
-    def subjects(self) -> set[str]:
-        return {name for listed in self.lists.values() for name in listed.names["subject"]}
+    def splits(self) -> pl.DataFrame:
+        """The fold, in the form that `--splits` reads."""
+        roles = (self.benchmark.trainer if self.lists else self.benchmark).roles(self.fold)
+        rows = [(self.fold, role, subject) for subject, role in sorted(roles.items())]
+        return pl.DataFrame(rows, ["fold", "role", "subject"], orient="row")
 
     def records(self) -> list[pl.DataFrame]:
         return [own.record(pl.Series([TRAINING] * len(own.rows))) for own in self.lists.values()]
@@ -73,9 +75,8 @@ class TrainingSide:
         listed, protocol = self.lists[name], self.main.protocol
         task, first = tasks.get(protocol.task), listed.first_of_images
         images = listed.names["image"].gather(first)
-        written = write_images(
-            public / name, images.to_list(), listed.manifest.paths(listed.rows[first])
-        )
+        sources = [Source(file) for file in listed.manifest.paths(listed.rows[first])]
+        written = write_images(public / name, images.to_list(), sources)
         paths = [image.path.relative_to(public).as_posix() for image in written]
         table = listed.names.with_columns(path=pl.col("image").replace_strict(images, paths))
         table = table.with_columns(listed.columns(("synthetic", *task.label_columns)))
@@ -84,11 +85,7 @@ class TrainingSide:
                 table = table.with_columns(column)
             elif column.name in protocol.groups:
                 warn(f"The training data has no column '{column.name}', which might name subjects.")
-        for column in listed.columns(("frame", *task.scored_columns)):
-            is_text = column.filter(column != "").cast(pl.Float64, strict=False).has_nulls()
-            is_flag = column.str.to_lowercase().is_in(["", "true", "false", "yes", "no"]).all()
-            opaque = self.secret.names(column.name, column).set(column == "", "")
-            table = table.with_columns(opaque if is_text and not is_flag else column)
+        table = table.with_columns(listed.opaque_columns(("frame", *task.scored_columns)))
         return table.with_columns(pl.lit("none").alias(PALETTE))
 
     def write(self, public: Path, base: Protocol, box: Box) -> None:

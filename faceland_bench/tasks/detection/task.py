@@ -54,7 +54,8 @@ class Detection(Task):
         "if it overlaps a true face's by enough, measured as intersection over union (IoU)."
     )
     submission_form = (
-        "Each is a list of faces, as `[left, top, right, bottom, score]` in the frame's pixels."
+        "Each is a list of faces, as `[left, top, right, bottom, score]` in the frame's pixels. "
+        "A frame that you leave out counts as one in which you found no face."
     )
     curves = {
         "pr": Curve(
