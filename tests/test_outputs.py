@@ -36,6 +36,7 @@ COMMANDS = {
     "plot": (f"plot runs/match/raw/embeddings.npz -p {MATCH} -o", "variance.png"),
     "plot --width": ("plot entry/result.json --width 3 -o", "lab-ced.svg"),
     "leaderboard": ("leaderboard entry/result.json -o", "lab.html"),
+    "challenge": (f"challenge {LAB} -o", "public/test.csv"),
     "demo": ("demo -o", "runs/demo-landmarks/dan-smoke/preds.json"),
 }
 INPUTS = {
@@ -56,6 +57,7 @@ INPUTS = {
     "plot": ["runs/match/raw/embeddings.npz"],
     "plot --width": ["entry/result.json"],
     "leaderboard": ["entry/result.json"],
+    "challenge": ["lab/manifest.csv", "lab/s01/thermal_0.png"],
     "demo": ["lab/manifest.csv"],  # it has none of the user's, so this one is merely in its way
 }
 

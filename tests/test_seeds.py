@@ -178,10 +178,40 @@ def test_seeds_join_their_row_on_a_site(scored):
     fb.leaderboard(results[0], "site")
     fb.leaderboard(results[1], "site")
     assert board() == (2, approx((results[0]["nme"] + results[1]["nme"]) / 2))
-    with pytest.raises(BenchError, match="another entry named Ours"):
+    with pytest.raises(
+        BenchError, match="another entry named Ours on lab, and both have the seed 1"
+    ):
         fb.leaderboard(results[2], "site")
-    fb.leaderboard(["site", results[2]], "site", overwrite=True)
+    with pytest.warns(BenchWarning, match="Removed from the site: seed 1 of Ours on lab.$"):
+        fb.leaderboard(["site", results[2]], "site", overwrite=True)
     assert board() == (2, approx((results[0]["nme"] + results[2]["nme"]) / 2))
+
+
+def test_one_seeds_result_is_not_written_over_anothers(scored):
+    scored(0).save("ours.json")
+    scored(0, draw=5).save("ours.json")
+    with pytest.raises(BenchError, match="holds the result of seed 0"):
+        scored(1).save("ours.json")
+
+
+def test_a_row_of_several_protocols_never_joins_two_tracks(scored):
+    outside, elsewhere = scored(0, training_data="WFLW"), scored(0, draw=1, fold=1)
+    for results in ([outside, scored(0), elsewhere], [elsewhere, scored(0), outside]):
+        figures = {name: sum(map(bool, cells)) for name, *cells in lines(results)}
+        assert figures == {"Ours (outside data)": 1, "Ours (protocol data only)": 2}
+    with pytest.raises(BenchError, match="unclear which shares a row"):
+        lines([scored(None, draw=2), scored(None, draw=3), elsewhere])
+
+
+def test_missing_the_hard_faces_earns_no_bold(lab, scored):
+    few = {
+        name: p if n % 4 == 0 else None for n, (name, p) in enumerate(noisy(lab, 0.1, 0).items())
+    }
+    dropper = fb.score({"predictions": few, "training_data": "none"}, LAB, name="Dropper")
+    table = fb.table([dropper, scored(0)], metrics=["nme", "auc"])
+    assert table.rows[0][1].value < table.rows[1][1].value
+    assert [[cell.is_best for cell in row[1:3]] for row in table.rows] == [[0, 0], [0, 1]]
+    assert "Missed samples are left out of NME, so mind the coverage." in table.notes
 
 
 def test_seeds_in_a_published_table(fbench):

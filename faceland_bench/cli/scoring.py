@@ -87,7 +87,6 @@ def score(
     from faceland_bench.reports.rows import Row
     from faceland_bench.scoring import claims
     from faceland_bench.scoring.options import ScoreOptions
-    from faceland_bench.scoring.result import ORIGIN
 
     if images and not report:
         raise click.UsageError("--images needs --report.")
@@ -100,13 +99,13 @@ def score(
         )
         result = result_of(evaluation)
     if output:
-        guard.check([output], ORIGIN)
+        guard.check([output], result.origin)
     if report:
         from faceland_bench.reports.report import report_page
 
         guard.write(report, report_page(result, evaluation, images), "a report")
     if output:
-        guard.write(output, result.to_json(), ORIGIN)
+        guard.write(output, result.to_json(), result.origin)
     if form == "json":
         click.echo(result.to_json(), nl=False)
     else:

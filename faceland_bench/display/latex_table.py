@@ -1,10 +1,11 @@
 """A Table as booktabs floats that fit a two-column paper.
 
-A narrow table takes one column and any other takes both. If that is too little, the intervals go
-under their figures, and then the table is cut into blocks of columns. A long table is continued in
-further floats.
+A narrow table takes one column and any other takes both. If that is too little, intervals and
+units go under their figures and names, and then the table is cut into blocks of columns. A long
+table is continued in further floats.
 """
 
+import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
 _COLUMN, _PAGE, _LONGEST_TEXT, _GAP, _CITATION = 225, 465, 130, 8, 20
 _MOST_LINES = 46
 _INTERVAL_SCALE = 0.87
+_UNIT = re.compile(r" \([^()]*\)( [↑↓])?$")
 _SHRINK = r"\ifdim\wd0>\linewidth\resizebox{\linewidth}{!}{\usebox0}\else\usebox0\fi"
 
 
@@ -48,11 +50,20 @@ def _cell_width(cell: "Cell", stacked: bool) -> float:
     return (max(own, bounds) if stacked else own + bounds) + (_CITATION if cell.cite else 0)
 
 
+def _heading_rows(table: "Table", stacked: bool) -> list[list[str]]:
+    """When stacked, units and arrows go under the names."""
+    if not (stacked and any(_UNIT.search(heading) for heading in table.columns)):
+        return [table.columns]
+    names = [_UNIT.sub("", heading) for heading in table.columns]
+    return [names, [h[len(name) :].strip() for h, name in zip(table.columns, names, strict=True)]]
+
+
 def _widths(table: "Table", stacked: bool) -> list[float]:
-    widths = []
-    for place, heading in enumerate(table.columns):
+    widths, headings = [], _heading_rows(table, stacked)
+    for place in range(len(table.columns)):
+        above = (min(_width(row[place]), _LONGEST_TEXT) for row in headings)
         cells = (_cell_width(row[place], stacked) for row in table.rows)
-        widths.append(_GAP + max([min(_width(heading), _LONGEST_TEXT), *cells]))
+        widths.append(_GAP + max([*above, *cells]))
     return widths
 
 
@@ -80,7 +91,7 @@ def _tabulars(block: "Table", stacked: bool, most: float) -> Iterator[tuple[list
     head = [
         rf"\sbox0{{\begin{{tabular}}{{{''.join('r' if n else 'l' for n in block.numeric)}}}",
         r"\toprule",
-        " & ".join(map(_text, block.columns)) + r" \\",
+        *(" & ".join(map(_text, row)) + r" \\" for row in _heading_rows(block, stacked)),
         r"\midrule",
     ]
     foot = [r"\bottomrule", r"\end{tabular}}", _SHRINK + r"\par\smallskip"]
@@ -115,11 +126,14 @@ def render(table: "Table") -> str:
             height += own_height
     floats[-1] += [rf"{{\footnotesize\raggedright {latex(note)}\par}}" for note in table.notes]
     lines = [r"% Needs \usepackage{booktabs}. With graphicx, it also shrinks to a narrower page."]
+    label = "-".join(re.findall(r"[a-z0-9]+", table.title.lower()))
     for number, body in enumerate(floats):
+        continued = " (continued)" if number else ""
         lines += [
             rf"\begin{{{kind}}}",
             r"\centering\small\setlength{\tabcolsep}{4pt}\providecommand{\resizebox}[3]{#3}",
-            rf"\caption{{{latex(table.title)}{' (continued)' if number else ''}}}",
+            rf"\caption{{{latex(table.title)}{continued}}}"
+            + ("" if number else rf"\label{{tab:{label}}}"),
             *body,
             rf"\end{{{kind}}}",
         ]

@@ -94,10 +94,11 @@ def _notes(board: Board, track: Track) -> list[str]:
         notes.append(f"Ranked by {summary.title(board.first, board.key)}.")
     if len(set(track.ranks.values())) < len(track.ranks):
         notes.append("Equal figures share a rank.")
-    notes += summary.how_to_read(rows)
+    notes += [*summary.how_to_read(rows), *summary.missing_notes(rows, columns.usual_metrics(rows))]
     if track.tied:
         notes.append(
-            "≈ Not separable from the leader (paired test, Holm-corrected over all pairs)."
+            "≈ Not separable from the leader by a paired test. It is Holm-corrected over all "
+            "pairs, whereas the intervals are not."
         )
     if track.tests:
         notes += two_seed_caution(rows)
@@ -111,7 +112,7 @@ def for_paper(board: Board, track: Track) -> Table:
     keys, lines = columns.usual_metrics(track.rows), []
     for row, figures in zip(track.rows, _figures(track.rows, keys), strict=True):
         name = Cell(f"{row.name} (floor)" if row.is_floor else row.name)
-        counts = summary.coverage_cell(row.results), Cell.number(row.seeds, digits=0)
+        counts = summary.coverage_cell(row.coverage), Cell.number(row.seeds, digits=0)
         about = map(Cell, (preset(row), training_data(row), source(row)))
         lines.append([rank(track, row), name, *figures, *counts, *about])
     headings = [RANK, ENTRY, *(summary.column(board.first, key) for key in keys)]
@@ -130,7 +131,7 @@ def as_records(board: Board, track: Track) -> Table:
                 "rank": rank(track, row),
                 "name": Cell(row.name),
                 **{key: row.metric(key) for key in keys},
-                "coverage": summary.coverage_cell(row.results),
+                "coverage": summary.coverage_cell(row.coverage),
                 "seeds": Cell.number(row.seeds),
                 "separable_from_leader": Cell(str(bool(test.better)).lower() if test else ""),
                 "floor": Cell(str(row.is_floor).lower()),
@@ -151,7 +152,7 @@ def _on_page(board: Board, rows: list[Row], track: Track | None, links: Mapping[
     for row, own in zip(rows, figures, strict=True):
         name = Cell(row.name, link=links[row], tags=_tags(row))
         labels = [rank(track, row), name] if track else [name, Cell(board.track_of[row].name)]
-        about = summary.coverage_cell(row.results), Cell(training_data(row)), speed(row)
+        about = summary.coverage_cell(row.coverage), Cell(training_data(row)), speed(row)
         lines.append([*labels, *own, *about])
     headings = [RANK, ENTRY] if track else [ENTRY, TRACK]
     headings += [*(summary.column(board.first, k) for k in keys), summary.COVERAGE, TRAINING, SPEED]
@@ -189,13 +190,17 @@ def _breakdown(board: Board, by: str, key: str, links: Mapping[Row, str]) -> Tab
     ]
     headings = [ENTRY, *(summary.column(first, key, columns.group_label(by, g)) for g in groups)]
     keys = [ENTRY, *groups]
+    if len(board.tracks) > 1:
+        headings.insert(1, TRACK)
+        keys.insert(1, TRACK)
+        for line, row in zip(lines, rows, strict=True):
+            line.insert(1, Cell(board.track_of[row].name))
     if key != board.key:
         headings, keys = [*headings, summary.COVERAGE], [*keys, "Coverage"]
         for line, row in zip(lines, rows, strict=True):
-            line.append(summary.coverage_cell(row.results))
+            line.append(summary.coverage_cell(row.coverage))
     notes = summary.how_to_read(rows, any(cell.interval for line in lines for cell in line))
-    if key in board.task.compared_by_group:
-        notes.append("An entry's groups share one threshold, which its own page gives.")
+    notes += [*summary.missing_notes(rows, [key]), *columns.threshold_notes(rows, [key])]
     title = f"{summary.heading(first)}: {summary.title(first, key)} by {by}"
     return Table(title, headings, lines, notes, keys)
 

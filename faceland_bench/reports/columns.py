@@ -15,7 +15,11 @@ _HASHES = ("split", "labels")
 
 
 def with_best_marked(rows: Sequence[Row], key: str, cells: Sequence[Cell]) -> list[Cell]:
-    """Figures that print alike tie. An entry that is not ranked, or stands alone, is not best."""
+    """Figures that print alike tie. An entry that is not ranked, or stands alone, is not best.
+
+    None is marked where the best may come of missing more samples than another entry does.
+    """
+    metric = rows[0].task.metrics[key]
     printed = [
         None if cell.value is None or row.first.unranked else round(cell.value, cell.digits)
         for row, cell in zip(rows, cells, strict=True)
@@ -23,7 +27,13 @@ def with_best_marked(rows: Sequence[Row], key: str, cells: Sequence[Cell]) -> li
     rivals = [value for value in printed if value is not None]
     if len(rivals) < 2:
         return list(cells)
-    best = max(rivals) if rows[0].task.metrics[key].higher_is_better else min(rivals)
+    best = max(rivals) if metric.higher_is_better else min(rivals)
+    covered = [
+        (own, row.coverage) for own, row in zip(printed, rows, strict=True) if own is not None
+    ]
+    fullest = max(coverage for _, coverage in covered)
+    if metric.skips_missing and any(own == best and part < fullest for own, part in covered):
+        return list(cells)
     return [replace(cell, is_best=own == best) for cell, own in zip(cells, printed, strict=True)]
 
 
@@ -76,6 +86,16 @@ def metrics_by(rows: Sequence[Row], by: str) -> list[str]:
     choices = (ranked_by, *task.compared, *task.metrics.in_order(rows[0].metrics))
     headline = next(filter(is_present, choices), ranked_by)
     return list(dict.fromkeys([headline, *filter(is_present, task.compared_by_group)]))
+
+
+def threshold_notes(rows: Sequence[Row], keys: Sequence[str]) -> list[str]:
+    """For a table of these metrics by group."""
+    if set(keys).isdisjoint(rows[0].task.compared_by_group):
+        return []
+    return [
+        "An entry's groups share one threshold, which its result gives. Compare the groups of a "
+        "row, and not the rows."
+    ]
 
 
 def board_names(boards: list[list[Row]]) -> list[str]:

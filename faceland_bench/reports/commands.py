@@ -44,7 +44,7 @@ def to_enter(protocol: Protocol) -> list[tuple[str, str]]:
         ),
         (
             "Predict with your model, declare its training_data in the submission, and score it. "
-            "With several training seeds, score each under one name with its own --seed.",
+            "With several training seeds, score each under one name, with its own --seed and -o.",
             f'fbench score {submission} --protocol {name} --name "My model" -o mine.json',
         ),
         (

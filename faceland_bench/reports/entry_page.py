@@ -1,5 +1,6 @@
 """An entry's own page on a site."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 
@@ -57,7 +58,8 @@ def _against_others(row: Row, track: Track, links: Mapping[Row, str]) -> Table |
         return None
     notes = [
         f"This entry's {summary.title(row.first, track.key)} minus the other's, in percentage "
-        "points, with its 95% interval. p is Holm-corrected over all pairs of the track.",
+        "points, with its uncorrected 95% interval. p is Holm-corrected over all pairs of the "
+        "track.",
         *seed_notes(list(near)),
     ]
     return Table("Paired tests", ["Against", "Difference", "p", "Better"], lines, notes)
@@ -82,7 +84,10 @@ def entry_page(
     """The links are from the site's root, and the page is one folder below it."""
     track, result, about = board.track_of[row], row.first, row.first.provenance
     shown = list(dict.fromkeys([row, track.rows[0]]))
-    keys = columns.headline_first([row])
+    headline = [(summary.column(result, k), row.metric(k)) for k in columns.headline_first([row])]
+    if row.missing:
+        headline.append((summary.COVERAGE, summary.coverage_cell(row.coverage)))
+    command = commands.to_reproduce(row, protocol)
     return pages.render(
         "entry.html",
         root="../",
@@ -95,7 +100,7 @@ def entry_page(
         url=about.url,
         address=web_address(about.url),
         facts=_facts(row, track),
-        headline=[(summary.column(result, key), row.metric(key)) for key in keys],
+        headline=headline,
         diagnosis=dict.fromkeys(line for own in row.results for line in own.diagnosis),
         figures=summary.with_meanings(row),
         charts=plotting.charts(shown, summary.heading(result), links).values(),
@@ -104,5 +109,6 @@ def entry_page(
         breakdowns=summary.breakdowns(row),
         settings=_settings(row),
         environment=row.of_run("environment") or about.environment,
-        command=commands.to_reproduce(row, protocol),
+        command=command,
+        has_placeholders=bool(re.search(r" [A-Z]{3,}\b", command)),
     )

@@ -12,7 +12,7 @@ from faceland_bench.formats.tables import column_name
 from faceland_bench.protocol import catalogue
 from faceland_bench.reports import summary
 from faceland_bench.reports.published import Column, Published, as_published, find, printed
-from faceland_bench.reports.rows import Row, repeat_notes, seed_counts
+from faceland_bench.reports.rows import Row, name_with_tracks, repeat_notes, seed_counts
 from faceland_bench.scoring import signature
 from faceland_bench.scoring.result import Result
 
@@ -93,7 +93,7 @@ def _caveats(row: Row) -> list[str]:
         "on reconstructed folds, which differ from the paper's unpublished ones": result.fold_status
         == "reconstructed",
         f"on fold {fields['folds']} only": len(result.folds) < protocol.fold_count,
-        f"with {summary.coverage_cell(row.results)}% coverage": row.missing,
+        f"with {summary.coverage_cell(row.coverage)}% coverage": row.missing,
         f"with the {run.get('preset')} preset, not the paper's recipe": run.get("preset")
         not in (None, "paper"),
         f"with the settings {some(run.get('changes', ()), 20)} changed": run.get("changes"),
@@ -142,6 +142,7 @@ def with_rows(like: str, measured: list[Row], reported: files.PathLike | None = 
         built.rows += _reported(reported, source)
         built.notes.append("‡ Reported by their own authors.")
     ablation = any(column.settings for column in source.columns)
+    name_with_tracks(measured)
     rows = defaultdict(list)
     for row in measured:
         result = row.first

@@ -46,8 +46,8 @@ def charts(rows: Sequence[Row], name: str, links: Mapping[Row, str] = {}) -> dic
         shared = [k for k in known if all(r.metric(k).value is not None for r in curves)]
         headline = next(iter(shared or known), "")
         series = [
-            Series(_label(row), *curve, row.metric(headline).text, links.get(row, ""))
-            for row, curve in curves.items()
+            Series(_label(row), *curves[row], row.metric(headline).text, links.get(row, ""))
+            for row in sorted(curves, key=lambda row: row.standing(headline))
         ]
         title = f"{kind.title or key.upper()} on {name}"
         found[key] = Chart.of(kind, series, title, summary.column(rows[0].first, headline))

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import count
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -86,6 +87,12 @@ class Row:
     def missing(self) -> bool:
         return any(result.counts["missing"] for result in self.results)
 
+    @property
+    def coverage(self) -> float:
+        """The percentage of samples that were not missed, as a mean over the seeds."""
+        counts = [result.counts for result in self.results]
+        return float(np.mean([100 * (1 - own["missing"] / own["expected"]) for own in counts]))
+
     @cached_property
     def metrics(self) -> list[str]:
         """The keys of the metrics that every seed has, with or without a value."""
@@ -165,10 +172,12 @@ def _merged(entries: list[Entry]) -> list[Row]:
     by_seed = {entry.result.seed: entry for entry in reversed(entries)}
     for entry in entries:
         if entry.predictions != by_seed[entry.result.seed].predictions:
+            rivals = (entry.source, by_seed[entry.result.seed].source)
+            paths = " and ".join(str(p) if isinstance(p, Path) else "a Result" for p in rivals)
             warn(
                 f"Two results named {entry_name(entry.result)} have the seed {entry.result.seed} "
-                "but other predictions, so none of that name are averaged. Leave one out, or "
-                "score it with another --seed or --name."
+                f"but other predictions ({paths}), so none of that name are "
+                "averaged. Leave one out, or score it with another --seed or --name."
             )
             return [Row([e]) for e in {(e.result.seed, e.predictions): e for e in entries}.values()]
     ordered = sorted(by_seed.values(), key=lambda entry: entry.result.seed or 0)
@@ -230,26 +239,41 @@ def ranked(rows: list[Row]) -> list[Row]:
     return sorted(rows, key=order)
 
 
+def name_with_tracks(rows: list[Row]) -> None:
+    """Add the track to a name that is used in several."""
+    tracks = defaultdict(set)
+    for row in rows:
+        tracks[entry_name(row.first)].add(row.first.track)
+    for row in rows:
+        name = entry_name(row.first)
+        row.name = name if len(tracks[name]) == 1 else f"{name} ({row.first.track})"
+
+
 def tell_apart(rows: list[Row]) -> None:
-    """Number the rows that share a name."""
-    taken = {entry_name(row.first) for row in rows}
+    """Rows that share a name get their tracks, and if that is not enough, numbers."""
+    name_with_tracks(rows)
+    taken = {row.name for row in rows}
     seen: set[str] = set()
     for row in rows:
-        name = row.name = entry_name(row.first)
-        if name in seen:
+        if (name := row.name) in seen:
             numbered = (f"{name} ({number})" for number in count(2))
             row.name = next(other for other in numbered if other not in taken)
             taken.add(row.name)
         seen.add(name)
 
 
+def namesakes(rows: list[Row]) -> dict[str, int]:
+    """How many rows have each name that is used twice in one track."""
+    counts = Counter((entry_name(row.first), row.first.track) for row in rows)
+    return {name: number for (name, _), number in counts.items() if number > 1}
+
+
 def warn_of_namesakes(rows: list[Row]) -> None:
-    for name, number in Counter(entry_name(row.first) for row in rows).items():
-        if number > 1:
-            warn(
-                f"{number} different entries are named {name}, so they are numbered. Results are "
-                "averaged only if they have different seeds, and one recipe and training data."
-            )
+    for name, number in namesakes(rows).items():
+        warn(
+            f"{number} different entries are named {name}, so they are numbered. Results are "
+            "averaged only if they have different seeds, and one recipe and training data."
+        )
 
 
 def repeat_notes(rows: Iterable[Row]) -> list[str]:

@@ -55,13 +55,7 @@ def _folds_in_words(result: Result, status: str = "") -> str:
     return f"{count} {status}{'fold' if count == 1 else 'folds'}"
 
 
-def coverage_cell(results: Sequence[Result]) -> Cell:
-    """The mean over seeds."""
-    shares = [1 - result.counts["missing"] / result.counts["expected"] for result in results]
-    return percent_covered(100 * float(np.mean(shares)))
-
-
-def percent_covered(value: float) -> Cell:
+def coverage_cell(value: float) -> Cell:
     """It is never rounded up to 100 while something is missing."""
     return Cell(f"{min(value, 99.99) if value < 100 else value:.2f}", value)
 
@@ -79,7 +73,17 @@ def how_to_read(rows: Sequence[Row], intervals: bool = True) -> list[str]:
             notes.append("With one seed, training variance is not covered.")
     elif intervals:
         notes.append(f"95% intervals cover test {resampled}, and not training variance.")
-    return [" ".join(notes), *repeat_notes(rows)] if notes else repeat_notes(rows)
+    return [*([" ".join(notes)] if notes else []), *repeat_notes(rows)]
+
+
+def missing_notes(rows: Sequence[Row], keys: Sequence[str]) -> list[str]:
+    """Says which of the metrics an entry could improve by missing hard samples."""
+    skipping = [
+        title(rows[0].first, key) for key in keys if rows[0].task.metrics[key].skips_missing
+    ]
+    if not (skipping and any(row.missing for row in rows)):
+        return []
+    return [f"Missed samples are left out of {', '.join(skipping)}, so mind the coverage."]
 
 
 def remarks(row: Row) -> list[str]:
@@ -88,7 +92,7 @@ def remarks(row: Row) -> list[str]:
     size = (
         f"{result.counts['expected']:,} {what} in {_folds_in_words(result)} "
         f"({result.fold_status}); {round(missing, 1):,.10g} {lost}, so coverage is "
-        f"{coverage_cell(row.results)}%."
+        f"{coverage_cell(row.coverage)}%."
     )
     seeds = repeat_notes([row])
     if row.seeds > 1:
@@ -134,7 +138,7 @@ def as_row(row: Row) -> Table:
     return Table(
         heading(result),
         ["Method", *(column(result, key) for key in keys), COVERAGE],
-        [[Cell(row.name), *map(row.metric, keys), coverage_cell(row.results)]],
+        [[Cell(row.name), *map(row.metric, keys), coverage_cell(row.coverage)]],
         [*how_to_read([row]), *remarks(row)],
         ["name", *keys, "coverage"],
     )
@@ -209,7 +213,7 @@ def methods_paragraph(result: Result) -> str:
         f"We evaluated with faceland-bench {result.provenance.fbench_version} under the protocol "
         f"{heading(result)}, on {_folds_in_words(result, result.fold_status + ' ')}. "
         f"{tasks.get(result.task).describe_method(result)} "
-        f"Figures are means over folds, with {coverage_cell([result])}% coverage. The 95% "
-        f"intervals resample {result.resampled} and do not cover training variance. "
-        f"{left_out}Signature: {result.signature}"
+        f"Figures are means over folds, with {coverage_cell(Row.of(result).coverage)}% "
+        f"coverage. The 95% intervals resample {result.resampled} and do not cover training "
+        f"variance. {left_out}Signature: {result.signature}"
     )

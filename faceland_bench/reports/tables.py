@@ -15,6 +15,7 @@ from faceland_bench.reports.columns import (
     group_label,
     groups_of,
     metrics_by,
+    threshold_notes,
     usual_metrics,
     with_best_marked,
 )
@@ -23,6 +24,8 @@ from faceland_bench.reports.rows import (
     Row,
     by_signature,
     load_rows,
+    name_with_tracks,
+    namesakes,
     seed_counts,
     tell_apart,
     warn_of_namesakes,
@@ -49,7 +52,12 @@ def _columns(
         metric = summary.title(first, key) if len(keys) > 1 or board or not by else ""
         words = (board, group_label(by or "", group), metric)
         heading = summary.column(first, key, " ".join(filter(None, words)))
-        cells = with_best_marked(rows, key, list(map(cell, rows)))
+        cells = list(map(cell, rows))
+        if by and key in rows[0].task.compared_by_group:  # each entry has a threshold of its own
+            if all(own.value is None for own in cells):
+                return
+        else:
+            cells = with_best_marked(rows, key, cells)
         name = " ".join(filter(None, (board, group, key)))
         columns.append(Column(heading, name, dict(zip(rows, cells, strict=True))))
 
@@ -58,7 +66,7 @@ def _columns(
             add(key, group, partial(group_cell, by=str(by), group=group, key=key, digits=digits))
         add(key, "All" if by else "", partial(Row.metric, key=key, digits=digits))
     if any(row.missing for row in rows):
-        cells = {row: summary.coverage_cell(row.results) for row in rows}
+        cells = {row: summary.coverage_cell(row.coverage) for row in rows}
         columns.append(
             Column(f"{board} {summary.COVERAGE}".lstrip(), f"{board} coverage".lstrip(), cells)
         )
@@ -81,14 +89,22 @@ def _chosen_metrics(
     return list(map(usual_metrics, boards))
 
 
-def _notes(boards: list[list[Row]], names: list[str], has_intervals: bool) -> list[str]:
+def _notes(
+    boards: list[list[Row]],
+    names: list[str],
+    metrics: list[list[str]],
+    by: str | None,
+    has_intervals: bool,
+) -> list[str]:
     rows = [row for board in boards for row in board]
     notes = [note for row in rows for note in summary.caution(row.first)]
     notes += summary.how_to_read(rows, has_intervals)
-    tracks = dict.fromkeys(row.first.track for row in rows)
-    for number, track in enumerate(tracks if len(tracks) > 1 else (), 1):
+    for board, keys in zip(boards, metrics, strict=True):
+        notes += [*summary.missing_notes(board, keys), *threshold_notes(board, keys if by else [])]
+    tracks = sorted({row.first.track for row in rows})
+    for track in tracks if len(tracks) > 1 else ():
         members = dict.fromkeys(row.name for row in rows if row.first.track == track)
-        notes.append(f"Track {number}, {track}: {'; '.join(members)}.")
+        notes.append(f"Track “{track}”: {'; '.join(members)}.")
     notes += [
         f"{row.name} is not ranked: {row.first.unranked}." for row in rows if row.first.unranked
     ]
@@ -98,13 +114,27 @@ def _notes(boards: list[list[Row]], names: list[str], has_intervals: bool) -> li
     return list(dict.fromkeys(notes))
 
 
+def _name_rows(boards: list[list[Row]]) -> None:
+    """Across protocols, a name says which results share a line, so it must be unambiguous."""
+    if len(boards) == 1:
+        warn_of_namesakes(boards[0])
+        tell_apart(boards[0])
+        return
+    for board in boards:
+        for name, number in namesakes(board).items():
+            raise BenchError(
+                f"{number} different entries on {board[0].first.protocol} are named {name}, so it "
+                "is unclear which shares a row with the other protocols' results. Leave one out, "
+                "or score it with another --name or --seed."
+            )
+    name_with_tracks([row for board in boards for row in board])
+
+
 def _plain_table(
     rows: list[Row], metrics: list[str], by: str | None, intervals: bool, digits: int
 ) -> Table:
     boards = by_signature(rows)
-    for board in boards:
-        warn_of_namesakes(board)
-        tell_apart(board)
+    _name_rows(boards)
     known = {name for row in rows for name in row.first.groups if row.first.groups[name]}
     is_by_protocol = len(boards) > 1 or (by == BY_PROTOCOL and by not in known)
     by = None if by == BY_PROTOCOL and by not in known else by
@@ -131,13 +161,17 @@ def _plain_table(
     if any(row.seeds > 1 for row in rows):
         headings, keys = [*headings, "Seeds"], [*keys, "seeds"]
         for cells, own in zip(body, lines.values(), strict=True):
-            cells.append(Cell(seed_counts(own)))
+            cells.append(
+                Cell(seed_counts(own), own[0].seeds if seed_counts(own).isdigit() else None)
+            )
     title = "Results by protocol" if is_by_protocol else names[0]
     if by:
         first = boards[0][0].first
         shown = "" if is_by_protocol else ", ".join(summary.title(first, k) for k in chosen[0])
         title = f"{title} and {by}" if is_by_protocol else f"{title}: {shown} by {by}"
-    notes = _notes(boards, names, any(cell.interval for cells in body for cell in cells))
+    notes = _notes(
+        boards, names, chosen, by, any(cell.interval for cells in body for cell in cells)
+    )
     return Table(title, ["Method", *headings], body, notes, ["name", *keys])
 
 

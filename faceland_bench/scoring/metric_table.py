@@ -38,6 +38,8 @@ class MetricInfo:
         Whether a result's own per-sample values give it.
     needs_every_fold : bool
         Whether it has no value unless every fold gives one.
+    skips_missing : bool
+        Whether it leaves out the samples that an entry missed, so that missing them can improve it.
     on_board, in_groups : bool
         Whether boards show it, and whether tables by group do.
     more_digits : int
@@ -62,6 +64,7 @@ class MetricInfo:
     on_board: bool = False
     in_groups: bool = False
     more_digits: int = 0
+    skips_missing: bool = False
 
 
 class MetricTable:

@@ -215,12 +215,18 @@ class Result(Struct, kw_only=True):
         ]
         return b"{\n%b\n}\n" % b",\n".join(lines)
 
+    @property
+    def origin(self) -> str:
+        """What its file holds, so that one outside seed is never written over another."""
+        seed = self.provenance.seed
+        return ORIGIN if seed is None else f"the result of seed {seed}"
+
     def save(self, path: files.PathLike, *, overwrite: bool = False) -> None:
         """Write the result as JSON. Its own submission is never replaced."""
         guard = Guard(overwrite)
         if os.path.isfile(path) and files.sha256(path) == self.provenance.submission_sha256:
             guard.inputs.add(path)
-        guard.write(path, self.to_json(), ORIGIN)
+        guard.write(path, self.to_json(), self.origin)
 
     @classmethod
     def load(cls, path: files.PathLike) -> "Result":

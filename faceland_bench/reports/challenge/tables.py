@@ -13,7 +13,7 @@ def _cell(figure: Metric | None) -> Cell:
 
 
 def _coverage(verdict: Verdict) -> Cell:
-    text = summary.percent_covered(verdict.coverage).text
+    text = summary.coverage_cell(verdict.coverage).text
     return Cell(text, float(text))
 
 

@@ -31,6 +31,7 @@ METRICS = MetricTable(
             is_mean=True,
             on_board=True,
             in_groups=True,
+            skips_missing=True,
         ),
         MetricInfo(
             "nme_visible",
@@ -40,6 +41,7 @@ METRICS = MetricTable(
             is_mean=True,
             on_board=True,
             in_groups=True,
+            skips_missing=True,
         ),
         MetricInfo(
             "fr",
@@ -51,15 +53,32 @@ METRICS = MetricTable(
             on_board=True,
             in_groups=True,
         ),
-        MetricInfo("std", "Std", False, "The standard deviation of e (ddof 0)."),
-        MetricInfo("median", "Median", False, "The median of e.", in_groups=True),
-        MetricInfo("mad", "MAD", False, "The median absolute deviation of e about its median."),
-        MetricInfo("mean_ad", "Mean AD", False, "The mean absolute deviation of e about its mean."),
+        MetricInfo(
+            "std", "Std", False, "The standard deviation of e (ddof 0).", skips_missing=True
+        ),
+        MetricInfo(
+            "median", "Median", False, "The median of e.", in_groups=True, skips_missing=True
+        ),
+        MetricInfo(
+            "mad",
+            "MAD",
+            False,
+            "The median absolute deviation of e about its median.",
+            skips_missing=True,
+        ),
+        MetricInfo(
+            "mean_ad",
+            "Mean AD",
+            False,
+            "The mean absolute deviation of e about its mean.",
+            skips_missing=True,
+        ),
         MetricInfo(
             "max",
             "Mean of fold maxima",
             False,
             "The largest e of each fold, averaged over the folds.",
+            skips_missing=True,
         ),
         MetricInfo(
             "outliers@",
@@ -71,6 +90,7 @@ METRICS = MetricTable(
             from_samples=False,
             on_board=True,
             in_groups=True,
+            skips_missing=True,
         ),
         MetricInfo(
             "hotelling@",
@@ -79,6 +99,7 @@ METRICS = MetricTable(
             "The outlier rate with Hotelling's cut, which allows for few annotators.",
             interval=Interval.RATE,
             from_samples=False,
+            skips_missing=True,
         ),
     ]
 )

@@ -55,14 +55,18 @@ def ellipses(folds: list[Predicted], clouds: dict[int, Floats]) -> Figure:
 
 
 def worst_faces(folds: dict[int, Predicted]) -> list[drawing.Case]:
-    """Missed faces come first."""
-    faces = [
-        (np.nan_to_num(fold.errors[place], nan=np.inf, posinf=np.inf), number, int(place))
-        for number, fold in folds.items()
-        for place in np.argsort(fold.errors)[-_WORST:]
-    ]
+    """Missed faces come first, from each fold in turn, but leave most places to predictions."""
+    missed, found = [], []
+    for number, fold in folds.items():
+        for turn, place in enumerate(np.flatnonzero(np.isnan(fold.errors))[:_WORST]):
+            missed.append((turn, number, int(place)))
+        predicted_places = np.argsort(-fold.errors)[:_WORST]  # NaN comes last
+        for place in predicted_places[~np.isnan(fold.errors[predicted_places])]:
+            found.append((-fold.errors[place], number, int(place)))
+    faces = sorted(missed)[: max(_WORST // 3, _WORST - len(found))] + sorted(found)
     cases = []
-    for error, number, place in sorted(faces, key=lambda face: -face[0])[:_WORST]:
+    for _, number, place in faces[:_WORST]:
+        error = folds[number].errors[place]
         subset, predicted = folds[number].subset, folds[number].points[place]
         [path] = subset.manifest.paths(subset.rows[[place]])
         verdict = f"error {100 * error:.1f}%" if np.isfinite(error) else "missed"
