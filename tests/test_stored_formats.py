@@ -40,3 +40,8 @@ def test_scoring_again_gives_the_stored_result():
 def test_the_model_predicts_what_it_did():
     stored = read_submission(STORED / "preds.json", POINTS).parts[None]
     assert fb.predict(STORED / "model", STORED).values == approx(stored.values, abs=0.2)
+
+
+def test_the_first_faceland_id_embeds_as_it_did():
+    embeddings = fb.predict(STORED / "faceland-id", STORED).values
+    assert embeddings[0] @ embeddings.T == approx([1, 0.279802, 0.188633], abs=1e-4)
