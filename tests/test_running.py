@@ -224,6 +224,7 @@ def test_a_killed_study_completes_when_run_again(fbench, demo):
         ("pair-alignment", 36),
         ("random-pairs", 4),
         ("box-jitter", 10),
+        ("few-images", 18),
         ("landmarks", 7),
         ("rwth-transfer", 7),
         ("landmark-source", 6),
@@ -240,6 +241,16 @@ def test_every_study_runs_on_the_demo_set(study, cells, fbench):
     short = ["--set=steps=2", *["--set=iterations=1"] * (cells == 7)]
     done = fbench("study", study, "-p", protocol, "--preset=smoke", "--fold=1", *short)
     assert len(list(Path("runs").rglob("result.json"))) == cells and "SYNTHETIC" in done.stdout
+
+
+def test_fewer_training_images_are_a_part_of_more():
+    def training(images):
+        text = f'extends="demo-landmarks"\n[train]\nimages={images}'
+        return set(fb.load(write("few.toml", text)).fold(1).trainval.ids)
+
+    assert len(training(10)) == 10 and training(10) < training(30)
+    result = fb.run("mean-shape", "few.toml", "runs", fold=1)
+    assert "Trained on only 30 of the protocol's training images." in result.notes
 
 
 def test_a_studys_rows_keep_its_order_when_a_column_skips_one(fbench):

@@ -33,7 +33,7 @@ class Division:
     def pool(self) -> Mask:
         """The rows that can be tested on."""
         if self.protocol.split.rule != "none":
-            self.manifest.column("subject")
+            self._require_subjects()
         keep = self._select(self.protocol.test.where)
         if not keep.any():
             raise BenchError(
@@ -41,6 +41,13 @@ class Division:
                 f"with {self.protocol.test.where or self.protocol.probes.where}."
             )
         return keep
+
+    def _require_subjects(self) -> None:
+        if "subject" not in self.manifest.table.columns:
+            raise BenchError(
+                "the manifest has no column 'subject', which a split into folds needs. Name each "
+                'row\'s person or scene in it, or test on everything with the rule "none".'
+            )
 
     def subjects(self, rows: Mask | Ints) -> list[str]:
         present = np.flatnonzero(np.bincount(self.manifest.subject_codes[rows]))
@@ -119,6 +126,9 @@ class Division:
 
     def train(self, fold: int, roles: tuple[str, ...]) -> Subset:
         rows = np.flatnonzero(self._training_rows(fold, roles))
+        if most := self.protocol.train.images:
+            rows = selection.drawn(self.manifest, rows, self.protocol.split.seed, fold, "train")
+            rows = np.sort(rows[:most])
         in_gallery = selection.matching(self.manifest, self.protocol.gallery.where)[rows]
         return self.rules.to_train_on(Subset(self.protocol, self.manifest, rows, in_gallery))
 

@@ -63,6 +63,12 @@ def first_alike(manifest: Manifest, rows: Ints, column: str, apart: NDArray[Any]
     return table.with_row_index("place").select(choice).to_series().to_numpy().astype(np.intp)
 
 
+def drawn(manifest: Manifest, rows: Ints, *seed: object) -> Ints:
+    """The distinct rows, in a seeded order that depends on their ids alone."""
+    row_of = dict(zip(manifest.ids.gather(rows), rows, strict=True))
+    return np.array([row_of[name] for name in seeding.shuffled(row_of, *seed)], np.intp)
+
+
 def side(manifest: Manifest, rows: Ints, spec: Side, *seed: object) -> Ints:
     """The gallery or the probes among `rows`, with a seeded choice where a subject has too many.
 
@@ -72,7 +78,6 @@ def side(manifest: Manifest, rows: Ints, spec: Side, *seed: object) -> Ints:
     if spec.per_subject is None:
         return rows
     first = rows[first_alike(manifest, rows, TEMPLATE, np.zeros(len(rows)))]
-    row_of = dict(zip(manifest.ids.gather(first), first, strict=True))
-    drawn = np.array([row_of[name] for name in seeding.shuffled(row_of, *seed)], np.intp)
-    table = pl.DataFrame({"subject": manifest.subject_codes[drawn], "row": drawn})
+    order = drawn(manifest, first, *seed)
+    table = pl.DataFrame({"subject": manifest.subject_codes[order], "row": order})
     return rows[np.isin(first, table.group_by("subject").head(spec.per_subject)["row"].to_numpy())]

@@ -32,6 +32,8 @@ class Train(Section, frozen=True):
     protocol: str | None = None
     """Take the training side of another protocol's folds."""
     where: Where | None = None
+    images: Count | None = None
+    """Train on a seeded choice of only so many images."""
 
 
 class Auxiliary(Data, frozen=True):

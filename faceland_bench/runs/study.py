@@ -17,7 +17,7 @@ from faceland_bench.entrants import registry
 from faceland_bench.entrants.interface import Monitor
 from faceland_bench.errors import BenchError, located, unknown, warn
 from faceland_bench.protocol import catalogue
-from faceland_bench.protocol.spec import Protocol, Section
+from faceland_bench.protocol.spec import Count, Protocol, Section
 from faceland_bench.runs import executors, runner, seed_folders
 from faceland_bench.runs.executors import Cell, Job
 from faceland_bench.scoring.result import Result
@@ -33,6 +33,8 @@ class Column(Section, frozen=True):
     """Added under the `paper` preset only."""
     skip: list[str] = []
     jitter: Annotated[float, Meta(ge=0, le=1)] | None = None
+    images: Count | None = None
+    """Train on only so many images."""
     align: str = "auto"
     landmarks: str | None = None
 
@@ -71,14 +73,17 @@ def read_study(name: files.PathLike) -> Study:
     )
 
 
-def _with_jitter(protocol: Protocol, jitter: float | None) -> Protocol:
-    if jitter is None or jitter == protocol.box.jitter:
+def _changed(protocol: Protocol, column: Column) -> Protocol:
+    """A column's jitter changes the test, and so the protocol's name. Its images do not."""
+    has_jitter = column.jitter not in (None, protocol.box.jitter)
+    if protocol.train.protocol and (has_jitter or column.images):
+        raise BenchError(f"{protocol.name} trains elsewhere, so its training cannot be changed.")
+    if column.images:
+        protocol = replace(protocol, train=replace(protocol.train, images=column.images))
+    if not has_jitter:
         return protocol
-    if protocol.train.protocol:
-        raise BenchError(f"{protocol.name} trains elsewhere, so its jitter cannot be changed.")
-    return replace(
-        protocol, name=f"{protocol.name}+jitter{jitter:g}", box=replace(protocol.box, jitter=jitter)
-    )
+    name = f"{protocol.name}+jitter{column.jitter:g}"
+    return replace(protocol, name=name, box=replace(protocol.box, jitter=column.jitter))
 
 
 def _resume_under_earlier_name(cell: Cell) -> None:
@@ -292,7 +297,7 @@ def plan_study(
                 titles = (base.name if len(protocols) > 1 else "", column.title)
                 cell = Cell(
                     entrant, "_".join(filter(None, parts)), " ".join(filter(None, titles)),
-                    _with_jitter(base, column.jitter), settled.preset, changes, seed, device,
+                    _changed(base, column), settled.preset, changes, seed, device,
                     column.align, column.landmarks and Path(column.landmarks).absolute() or None,
                     validation=validation, folds=folds, overwrite=overwrite,
                     preset_is_default=preset is None, **absolute,

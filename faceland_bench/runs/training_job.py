@@ -144,6 +144,8 @@ class TrainingJob:
             notes.append(
                 f"Fold {self.fold} left {left_out:,} images of held-out subjects out of training."
             )
+        if protocol.train.images and self.main:
+            notes.append(f"Trained on only {len(self.main):,} of the protocol's training images.")
         card = models.ModelCard(
             entrant=config.name,
             settings=msgspec.to_builtins(config.settings),
