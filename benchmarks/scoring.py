@@ -96,17 +96,21 @@ def _whole(title: str, ours: list, script: str, *files: Path, repeats: int) -> N
     show(title, *processes({"fbench score": [*FBENCH, "score", *ours], script: plain}, repeats))
 
 
-def million() -> None:
+def _flat(title: str, faces: int, points: int, repeats: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        truth, predictions = inputs.flat_set(Path(folder), 1_000_000)
-        _whole(
-            "1M faces",
-            [predictions, "--truth", truth],
-            "plain_landmarks.py",
-            truth,
-            predictions,
-            repeats=2,
+        truth, predictions = inputs.flat_set(
+            Path(folder), faces, points, frames=min(faces // 500, 500)
         )
+        ours = [predictions, "--truth", truth]
+        _whole(title, ours, "plain_landmarks.py", truth, predictions, repeats=repeats)
+
+
+def small() -> None:
+    _flat("689 faces of 68 points", 689, 68, repeats=15)
+
+
+def million() -> None:
+    _flat("1M faces", 1_000_000, 5, repeats=2)
 
 
 def arl() -> None:
@@ -144,4 +148,4 @@ def start() -> None:
 
 
 if __name__ == "__main__":
-    run({case.__name__: case for case in (match, errors, million, arl, casia, ijb, start)})
+    run({case.__name__: case for case in (match, errors, small, million, arl, casia, ijb, start)})

@@ -1,5 +1,6 @@
 """Timing helpers. Every ratio comes from contenders timed in turn within one run."""
 
+import compileall
 import contextlib
 import os
 import platform
@@ -8,6 +9,8 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable, Sequence
+
+import faceland_bench
 
 FBENCH = [sys.executable, "-m", "faceland_bench"]
 
@@ -81,6 +84,7 @@ def growth(
 def run(cases: dict[str, Callable[[], None]]) -> None:
     """Run the cases named on the command line, or all, in a scratch folder."""
     print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    compileall.compile_dir(os.path.dirname(faceland_bench.__file__), quiet=1)  # as pip would
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ["FBENCH_HOME"] = os.path.join(scratch, "home")
         for name in sys.argv[1:] or cases:

@@ -1,7 +1,8 @@
 """A benchmark for faces seen outside visible light. Names load when first used."""
 
-from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
+
+from faceland_bench import lazy_names
 
 __version__ = "0.1.0"
 
@@ -19,6 +20,7 @@ _HOMES = {
     "compare": "reports.comparison",
     "export_model": "inference.predicting",
     "leaderboard": "reports.site",
+    "metrics": "",
     "plan_study": "runs.study",
     "predict": "inference.predicting",
     "pretrain": "runs.pretraining",
@@ -27,7 +29,8 @@ _HOMES = {
     "run": "runs.runner",
     "score": "api.scoring",
 }
-__all__ = [*_HOMES, "metrics"]
+__all__ = list(_HOMES)
+__getattr__ = lazy_names.finder(__name__, _HOMES)
 
 if TYPE_CHECKING:
     from faceland_bench import metrics as metrics
@@ -51,14 +54,6 @@ if TYPE_CHECKING:
     from faceland_bench.runs.runner import run as run
     from faceland_bench.runs.study import plan_study as plan_study
     from faceland_bench.scoring.result import Result as Result
-
-
-def __getattr__(name: str) -> Any:
-    if name == "metrics":
-        return import_module(f"{__name__}.metrics")
-    if name in _HOMES:
-        return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
-    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 def __dir__() -> list[str]:

@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import os
 import sys
 import warnings
 from functools import partial
@@ -38,6 +39,8 @@ class _Group(click.Group):
     def main(self, *arguments: Any, **keywords: Any) -> Any:
         _write_any_text()
         _collect_garbage_seldom()
+        # Idle BLAS threads would spin for 2^26 cycles, on the cores that read the tables.
+        os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "18")
         return super().main(*arguments, **keywords)
 
     def invoke(self, ctx: click.Context) -> Any:

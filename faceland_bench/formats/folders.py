@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from faceland_bench import files
 from faceland_bench.binary_files import load_mat, load_npy, load_tensors
 from faceland_bench.errors import BenchError, located, some
-from faceland_bench.formats import column_lists, json_faces, point_files, xml_files, yolo
+from faceland_bench.formats import column_lists, json_faces, point_files, yolo
 from faceland_bench.formats.containers import table_text
 from faceland_bench.formats.face_list import FaceList
 from faceland_bench.formats.headers import TableFile
@@ -158,6 +158,8 @@ def read_files(
     for name in names:
         with located(folder / name):
             if kind == ".xml":
+                from faceland_bench.formats import xml_files
+
                 xml_files.add_faces(faces, folder / name, stem(name), options.pts_origin)
             elif kind == ".json":
                 _add_json(faces, folder / name, stem(name))

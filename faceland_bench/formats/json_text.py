@@ -8,13 +8,14 @@ from typing import Any
 
 import msgspec
 import numpy as np
+import polars as pl
 from msgspec import Raw
 from numpy.typing import NDArray
 
 from faceland_bench.errors import BenchError, some
 from faceland_bench.formats.submission import blank, stack
 
-_CHUNK_BYTES = 1 << 19
+_CHUNK_BYTES = 1 << 20
 _NUMBER_BYTES = b"0123456789+-.eE \t\r\n"
 _STRING_OR_NON_FINITE = re.compile(rb'("[^"\\]*+(?:\\.[^"\\]*+)*+"?)|NaN|-?Infinity')
 
@@ -40,26 +41,27 @@ def decode(data: bytes | Raw, kind: Any = Any) -> Any:
 def members(data: bytes | Raw) -> dict[str, Raw]:
     """An object's members, still undecoded. A repeated key is an error."""
     found: dict[str, Raw] = decode(data, dict[str, Raw])
-    text = np.frombuffer(data, np.uint8)
-    colons = sum(
-        int(np.count_nonzero(text[start : start + _CHUNK_BYTES] == ord(":")))
-        for start in range(0, len(text), _CHUNK_BYTES)
-    )
-    if colons != len(found) and colons != _colons(found):
+    colons = _colons_in(data)
+    if colons != len(found) and colons != _expected_colons(found):
         pairs = json.loads(bytes(data), object_pairs_hook=list, parse_float=len, parse_int=len)
         if repeated := [key for key, n in Counter(key for key, _ in pairs).items() if n > 1]:
             raise BenchError(f"{len(repeated):,} keys are repeated (first: {some(repeated)}).")
     return found
 
 
-def _colons(found: dict[str, Raw]) -> int:
-    """How many colons the object would have if no member had been overwritten."""
-    inner = sum(
-        bytes(memoryview(value)[start : start + _CHUNK_BYTES]).count(b":")
-        for value in found.values()
-        for start in range(0, len(value), _CHUNK_BYTES)
+def _colons_in(data: bytes | Raw) -> int:
+    if len(data) < _CHUNK_BYTES:
+        return bytes(data).count(b":")
+    text = np.frombuffer(data, np.uint8)
+    return sum(
+        int(np.count_nonzero(text[start : start + _CHUNK_BYTES] == ord(":")))
+        for start in range(0, len(text), _CHUNK_BYTES)
     )
-    return len(found) + "".join(found).count(":") + inner
+
+
+def _expected_colons(found: dict[str, Raw]) -> int:
+    """How many colons the object would have if no member had been overwritten."""
+    return len(found) + "".join(found).count(":") + sum(map(_colons_in, found.values()))
 
 
 def to_array(ids: Sequence[str], items: Sequence[Raw]) -> NDArray[np.float64]:
@@ -89,9 +91,16 @@ def _fill(out: NDArray[np.float64], rows: Any, items: Sequence[Raw], skeleton: b
     text = b",".join(items)
     if text.translate(None, _NUMBER_BYTES) + b"," != skeleton * len(items):
         return False
-    try:
-        flat = msgspec.json.decode(b"[%b]" % text.translate(None, b"[]"), type=list[float])
-        out[rows] = np.fromiter(flat, np.float64, len(flat)).reshape(len(items), *out.shape[1:])
-    except (msgspec.DecodeError, ValueError):
+    try:  # as a column whose lines end in commas, which polars reads on every core
+        column = pl.read_csv(
+            text.translate(None, b"[] \t\r\n"),
+            has_header=False,
+            schema={"number": pl.Float64},
+            eol_char=",",
+            separator=";",
+        )
+        numbers = column.to_numpy().reshape(len(items), *out.shape[1:])
+    except (pl.exceptions.PolarsError, ValueError):
         return False
-    return True
+    out[rows] = numbers
+    return bool(np.isfinite(numbers).all())

@@ -266,6 +266,10 @@ def read_pairs(path: files.PathLike, options: ReadOptions) -> PairList:
     return listed
 
 
+def _lists_faces(table: Table) -> bool:
+    return bool(face_columns(table.names)) or (has_points(table) and not _is_header(table))
+
+
 def lists_pairs(source: object, options: ReadOptions) -> bool:
     """Whether a file is a list of pairs, as opposed to one of faces or embeddings."""
     if not isinstance(source, str | Path) or not Path(source).is_file():
@@ -277,9 +281,9 @@ def lists_pairs(source: object, options: ReadOptions) -> bool:
         file = TableFile(path, head=1 << 20)
         if options.columns:
             return _is_header(file.described(options))
-        if file.find(lambda table: bool(face_columns(table.names))):
-            return False
-        if file.find(_is_header) or _is_lfws(file):
+        if table := file.find(lambda table: _lists_faces(table) or _is_header(table)):
+            return not _lists_faces(table)
+        if _is_lfws(file):
             return True
     rows = [re.split(r"[\s,;|]+", text.strip()) for _, text in file.lines() if text[0] != "#"]
     return bool(rows) and all(len(row) in (3, 4) and _has_two_images(row) for row in rows)

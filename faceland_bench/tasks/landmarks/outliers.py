@@ -3,8 +3,8 @@
 import numpy as np
 
 from faceland_bench.errors import BenchError
-from faceland_bench.metrics import chi2_cut, hotelling_cut, mahalanobis
 from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.outliers import chi2_cut, hotelling_cut, mahalanobis
 from faceland_bench.metrics.resampling import Bootstrap
 from faceland_bench.scoring.aggregate import percent
 from faceland_bench.scoring.result import Metric

@@ -62,9 +62,9 @@ class Predicted:
     def replicates(
         self, subjects: Ints, bootstrap: Bootstrap, places: Ints | slice = slice(None)
     ) -> dict[str, Floats]:
-        """`subjects` are those of the faces at `places`."""
-        threshold = self.subset.protocol.threshold
-        table = landmark_replicates(self.errors[places], subjects, threshold, bootstrap)
+        """`subjects` are those of the faces at `places`. No table shows a group's deviations."""
+        threshold, is_whole = self.subset.protocol.threshold, isinstance(places, slice)
+        table = landmark_replicates(self.errors[places], subjects, threshold, bootstrap, is_whole)
         if self.visible_errors is not None:
             visible = self.visible_errors[places]
             known = np.isfinite(visible)
