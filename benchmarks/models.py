@@ -89,10 +89,11 @@ def _warm_best(calls: dict, repeats: int = 3) -> dict[str, float]:
 
 
 def _floor(call):
-    """As many multiplications as `call` makes, done as large matrix products."""
+    """As many multiplications as `call` makes, in large matrix products of the quickest type."""
     with FlopCounterMode(display=False) as counter:
         call()
-    square = torch.rand(2048, 2048, device=DEVICE)
+    is_low = devices.has_bfloat16(torch.device(DEVICE))
+    square = torch.rand(2048, 2048, device=DEVICE).to(torch.bfloat16 if is_low else torch.float32)
     count = round(counter.get_total_flops() / (2 * 2048**3))
     return lambda: [square @ square for _ in range(count)][-1][0, 0].item()
 
@@ -131,7 +132,7 @@ def lightcnn() -> None:
         features = torch.randn(128, 256, device=DEVICE, requires_grad=True)
         labels = torch.arange(128, device=DEVICE) % 64 // 2
         return lambda: (
-            objective.before_step(0.5),
+            objective.before_step(torch.tensor(0.5, device=DEVICE)),
             objective.losses(features, labels)["loss"].backward(),
             features.grad.sum().item(),
         )

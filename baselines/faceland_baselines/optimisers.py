@@ -8,6 +8,8 @@ from torch import nn
 from faceland_baselines import devices
 
 Name = Literal["adam", "adamw", "muon", "rmsprop", "rmsprop-tf", "sgd"]
+Rate = float | torch.Tensor
+"""A tensor is for a step that is replayed as a CUDA graph."""
 
 
 class TensorFlowRmsProp(torch.optim.Optimizer):
@@ -16,7 +18,7 @@ class TensorFlowRmsProp(torch.optim.Optimizer):
     Unlike torch's, its mean square starts at one and its epsilon lies inside the root.
     """
 
-    def __init__(self, parameters: list[nn.Parameter], lr: float, weight_decay: float) -> None:
+    def __init__(self, parameters: list[nn.Parameter], lr: Rate, weight_decay: float) -> None:
         super().__init__(parameters, {"lr": lr, "weight_decay": weight_decay})
 
     @torch.no_grad()
@@ -32,7 +34,7 @@ class TensorFlowRmsProp(torch.optim.Optimizer):
                     state["mean_square"] = torch.ones_like(parameter)
                 state["mean_square"].mul_(0.9).addcmul_(gradient, gradient, value=0.1)
                 root = state["mean_square"].add(1e-10).sqrt_()
-                parameter.addcdiv_(gradient, root, value=-group["lr"])
+                parameter.addcdiv_(gradient * -group["lr"], root)
 
 
 class Muon(torch.optim.AdamW):
@@ -54,7 +56,7 @@ class Muon(torch.optim.AdamW):
                 direction = parameter.grad.lerp_(momentum, 0.95).flatten(1)
                 size = 0.2 * group["lr"] * max(direction.shape) ** 0.5
                 parameter.mul_(1 - group["lr"] * group["weight_decay"])
-                parameter.sub_(_orthogonalised(direction).view(parameter.shape), alpha=size)
+                parameter.sub_(size * _orthogonalised(direction).view(parameter.shape).float())
                 parameter.grad = None  # so that AdamW passes over it
         super().step()
 
@@ -71,14 +73,24 @@ def _orthogonalised(matrix: torch.Tensor) -> torch.Tensor:
 
 
 def make(
-    name: Name, parameters: list[nn.Parameter], rate: float, decay: float
+    name: Name, parameters: list[nn.Parameter], rate: Rate, decay: float
 ) -> torch.optim.Optimizer:
     shared: dict[str, Any] = {"lr": rate, "weight_decay": decay}
     if name == "rmsprop-tf":
         return TensorFlowRmsProp(parameters, **shared)
+    is_replayed = isinstance(rate, torch.Tensor)
+    if name == "sgd":
+        return torch.optim.SGD(parameters, momentum=0.9, fused=is_replayed or None, **shared)
+    shared["capturable"] = is_replayed and parameters[0].is_cuda
     if name == "rmsprop":
         return torch.optim.RMSprop(parameters, alpha=0.9, **shared)
-    if name == "sgd":
-        return torch.optim.SGD(parameters, momentum=0.9, **shared)
     kind = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "muon": Muon}[name]
     return kind(parameters, fused=True, **shared)
+
+
+def set_rate(optimiser: torch.optim.Optimizer, rate: float) -> None:
+    for group in optimiser.param_groups:
+        if isinstance(group["lr"], torch.Tensor):
+            group["lr"].fill_(rate)
+        else:
+            group["lr"] = rate

@@ -13,7 +13,8 @@ class StoredCrops:
 
     def __init__(self, crops: NDArray[Any], device: str) -> None:
         self._device, self._crops = device, torch.from_numpy(crops)[:, None]
-        if not isinstance(crops, np.memmap):
+        self.are_on_device = not isinstance(crops, np.memmap)
+        if self.are_on_device:
             self._crops = self._crops.to(device)
 
     def batch(self, rows: Tensor) -> Tensor:

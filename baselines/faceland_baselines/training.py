@@ -16,7 +16,7 @@ import torch.distributed as dist
 from msgspec import Meta
 from torch import Tensor, nn
 
-from faceland_baselines import devices, optimisers, weights
+from faceland_baselines import devices, graphs, optimisers, weights
 from faceland_baselines.limits import NonNegative, Positive
 from faceland_bench import seeding
 from faceland_bench.entrants.interface import rank
@@ -42,13 +42,14 @@ class Recipe(Settings, frozen=True, kw_only=True):
     """The optimiser's own weight decay."""
     precision: devices.Precision = "auto"
     compile: bool = False
+    """Use torch.compile, and on a GPU replay each whole step as one CUDA graph."""
     checkpoint_seconds: NonNegative = 60.0
 
 
 class Objective(nn.Module):
     """`forward(*batch)` returns the loss terms by name; their weighted sum is under "loss"."""
 
-    def before_step(self, progress: float) -> None:
+    def before_step(self, progress: Tensor) -> None:
         """Update what is held fixed during a step. `progress` runs from 0 to 1."""
 
 
@@ -78,8 +79,14 @@ def _processes(device: torch.device) -> int:
 
 class Trainer:
     def __init__(
-        self, objective: Objective, batches: Batches, recipe: Recipe, context: Context
+        self,
+        objective: Objective,
+        batches: Batches,
+        recipe: Recipe,
+        context: Context,
+        draws_on_device: bool = False,
     ) -> None:
+        """`draws_on_device` says that drawing a batch needs nothing from the host."""
         self.objective = objective
         self.batches = batches
         self.recipe = recipe
@@ -88,31 +95,36 @@ class Trainer:
         devices.channels_last(objective.to(self.device)).train()
         torch.backends.cudnn.benchmark = True
         self.parameters = [p for p in objective.parameters() if p.requires_grad]
-        self.optimiser = optimisers.make(
-            recipe.optimiser, self.parameters, recipe.rate, recipe.decay
-        )
         self.processes = _processes(self.device)
+        fits_a_graph = draws_on_device and self.processes == 1 and graphs.are_available(self.device)
+        is_replayed = recipe.compile and fits_a_graph
+        rate = torch.tensor(recipe.rate, device=self.device) if is_replayed else recipe.rate
+        self.optimiser = optimisers.make(recipe.optimiser, self.parameters, rate, recipe.decay)
+        self.progress = torch.zeros((), device=self.device)
         self.forward: Callable[..., dict[str, Tensor]] = objective
         if self.processes > 1:
             self.forward = nn.parallel.DistributedDataParallel(objective)
         if recipe.compile:
-            mode = "reduce-overhead" if self.device.type == "cuda" else None
-            self.forward = torch.compile(self.forward, mode=mode)
+            self.forward = torch.compile(self.forward)
+        self.update = graphs.Replayed(self._update, self.device) if is_replayed else self._update
 
     def step(self, number: int) -> dict[str, Tensor]:
-        recipe = self.recipe
         seed_step(self.context.seed, number, rank())
-        progress = number / max(recipe.steps - 1, 1)
-        for group in self.optimiser.param_groups:
-            group["lr"] = rate_at(recipe, progress)
-        batch = self.batches(max(2, recipe.batch // self.processes))
-        self.objective.before_step(progress)
-        with devices.autocast(self.device, recipe.precision):
+        progress = number / max(self.recipe.steps - 1, 1)
+        self.progress.fill_(progress)
+        optimisers.set_rate(self.optimiser, rate_at(self.recipe, progress))
+        return self.update()
+
+    def _update(self) -> dict[str, Tensor]:
+        """All that the device does in a step, from drawing the batch to changing the weights."""
+        batch = self.batches(max(2, self.recipe.batch // self.processes))
+        self.objective.before_step(self.progress)
+        with devices.autocast(self.device, self.recipe.precision):
             terms = self.forward(*batch)
         self.optimiser.zero_grad()
         terms["loss"].backward()
         self.optimiser.step()
-        return terms
+        return {name: term.detach() for name, term in terms.items()}
 
     def run(self) -> None:
         context, steps = self.context, self.recipe.steps

@@ -91,3 +91,7 @@ class CropCache:
         units = (points - centre[:, None]) @ torch.linalg.inv_ex(linear).inverse.mT
         to_error = linear * (2 / size) / self.normalisers[rows, None, None]
         return Batch(crops, to_pixels(units, size), to_error, labelled)
+
+
+def are_on_device(caches: list[CropCache]) -> bool:
+    return all(cache.images.are_on_device for cache in caches)

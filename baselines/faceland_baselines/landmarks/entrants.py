@@ -11,7 +11,7 @@ from torch import Tensor
 from faceland_baselines import weights
 from faceland_baselines.landmarks import dan
 from faceland_baselines.landmarks.coupled import Coupled, Lambdas, Single
-from faceland_baselines.landmarks.crops import Batch, CropCache
+from faceland_baselines.landmarks.crops import Batch, CropCache, are_on_device
 from faceland_baselines.landmarks.pairs import make_pairs
 from faceland_baselines.layers import uniform
 from faceland_baselines.limits import Chance, NonNegative, Positive, Width
@@ -155,7 +155,7 @@ class Dan(LandmarkNetwork):
             if self.method
             else Single(network, lambdas)
         )
-        return Trainer(self.objective, sampler, s, self.context)
+        return Trainer(self.objective, sampler, s, self.context, are_on_device(sampler.caches))
 
     def fit(self, training: TrainingData) -> None:
         super().fit(training)

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from faceland_baselines import layers, optimisers, resnet, weights
 from faceland_baselines.landmarks import distortions
-from faceland_baselines.landmarks.crops import Batch, CropCache
+from faceland_baselines.landmarks.crops import Batch, CropCache, are_on_device
 from faceland_baselines.landmarks.entrants import LandmarkNetwork
 from faceland_baselines.landmarks.two_pass import Locator, TwoPass, consensus, similarity
 from faceland_baselines.limits import Chance, NonNegative, Positive, Width
@@ -194,7 +194,8 @@ class Faceland(LandmarkNetwork):
         for locator in (self.network.coarse, self.network.fine) if s.trunk else ():
             locator.trunk.load_pretrained(s.trunk)
         sampler = _Sampler(training, s, template, self.context.device)
-        return Trainer(_Objective(self.network), sampler, s, self.context)
+        objective = _Objective(self.network)
+        return Trainer(objective, sampler, s, self.context, are_on_device(sampler.caches))
 
     def crop(self, faces: Faces) -> tuple[NDArray[Any], Floats]:
         return super().crop(faces.squared())

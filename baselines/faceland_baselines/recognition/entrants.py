@@ -123,7 +123,8 @@ class Softmax(NetworkEntrant):
         s, device = self.settings, self.context.device
         sampler = SubjectSampler(training.faces, s, self.by_domain, device)
         start = class_means(self.network.to(device), sampler)
-        return Trainer(Supervised(self.network, start, self.terms, s), sampler, s, self.context)
+        objective = Supervised(self.network, start, self.terms, s)
+        return Trainer(objective, sampler, s, self.context, sampler.images.are_on_device)
 
     def crop(self, faces: Faces) -> tuple[NDArray[Any], Floats]:
         return centre(wide_crops(faces, self.settings.size), self.settings.size).copy(), np.empty(0)

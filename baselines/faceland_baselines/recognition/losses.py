@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+_ROOT_STEPS = 36
+"""Enough for eigenvalues that differ by a factor of 10¹⁰."""
+
 
 def _wide(weights: Tensor) -> Tensor:
     """In float64, and so on the CPU where the device lacks that type, as Apple's MPS does."""
@@ -17,6 +20,20 @@ def gamma(weights: Tensor, mu: float) -> tuple[Tensor, Tensor]:
     values, vectors = torch.linalg.eigh(wide @ wide.T)
     roots = (values.clamp_min(0) + mu).sqrt()
     return (vectors / roots) @ vectors.T, roots.sum()
+
+
+@torch.no_grad()
+def iterated_gamma(weights: Tensor, mu: float) -> tuple[Tensor, Tensor]:
+    """The same by Newton-Schulz steps (Higham 1997), since on a GPU `eigh` waits for the host."""
+    wide = _wide(weights)
+    identity = torch.eye(len(wide), dtype=wide.dtype, device=wide.device)
+    squared = wide @ wide.T + mu * identity
+    scale = squared.norm()
+    root, inverse = squared / scale, identity
+    for _ in range(_ROOT_STEPS):
+        correction = torch.addmm(identity, inverse, root, beta=1.5, alpha=-0.5)
+        root, inverse = root @ correction, correction @ inverse
+    return inverse / scale.sqrt(), root.diagonal().sum() * scale.sqrt()
 
 
 def trace_norm(weights: Tensor, inverse: Tensor, trace: Tensor) -> Tensor:

@@ -8,7 +8,7 @@ import torch.nn.functional as F
 from msgspec import Meta
 from torch import Tensor, nn
 
-from faceland_baselines import devices, optimisers
+from faceland_baselines import devices, graphs, optimisers
 from faceland_baselines.limits import Chance, NonNegative, Positive, Width
 from faceland_baselines.recognition import losses
 from faceland_baselines.recognition.lightcnn import LightCnn
@@ -69,10 +69,13 @@ class Supervised(Objective):
     def joined(self) -> Tensor:
         return self.classifiers.flatten(0, 1).T
 
-    def before_step(self, progress: float) -> None:
-        self.get_buffer("ramp").fill_(progress if "softmax" in self.terms else 1.0)
+    def before_step(self, progress: Tensor) -> None:
+        self.get_buffer("ramp").copy_(
+            progress if "softmax" in self.terms else torch.ones_like(progress)
+        )
         if "trace" in self.terms:
-            self.gamma = losses.gamma(self.joined().nan_to_num(), self.settings.mu)
+            gamma = losses.iterated_gamma if graphs.are_available(progress.device) else losses.gamma
+            self.gamma = gamma(self.joined().nan_to_num(), self.settings.mu)
 
     def forward(self, crops: Tensor, labels: Tensor) -> dict[str, Tensor]:
         features = self.network(crops).float()
