@@ -15,6 +15,7 @@ from pytest import approx
 
 import faceland_bench as fb
 from faceland_bench import BenchError
+from faceland_bench.entrants import registry
 
 EDITED = OWN.replace("+ 0.0", "+ 3.0")
 
@@ -207,3 +208,8 @@ def test_a_class_is_run_like_its_name(lab):
     sys.path.insert(0, str(Path.cwd()))
     importlib.invalidate_caches()
     assert run(importlib.import_module("own").Own) == run("own:Own")
+
+
+def test_the_benchmarks_own_code_is_no_part_of_a_detectors():
+    modules = registry.choose("thermal-detector").imported.modules
+    assert {name.partition(".")[0] for name in modules} == {"faceland_baselines"}

@@ -34,7 +34,9 @@ def is_library(path: Path) -> bool:
 
 
 def _classes(kind: type[Entrant]) -> list[type]:
-    return [base for base in kind.__mro__ if issubclass(base, Entrant) and base is not Entrant]
+    """The entrant and its bases, without faceland-bench's own."""
+    bases = (base for base in kind.__mro__ if issubclass(base, Entrant))
+    return [base for base in bases if not base.__module__.startswith("faceland_bench.")]
 
 
 def _file_of(module: str) -> Path | None:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from functools import cache, lru_cache
+from importlib.metadata import entry_points
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from faceland_bench import files, threads
 from faceland_bench.entrants import models, registry
 from faceland_bench.entrants.detector import Detector
+from faceland_bench.entrants.interface import Context
 from faceland_bench.errors import BenchError
 from faceland_bench.formats.submission import Declared
 from faceland_bench.imaging import geometry
@@ -28,7 +30,9 @@ class Loaded:
 
 @cache
 def _bundled() -> Loaded:
-    detector = registry.choose(BUNDLED).make()
+    """Straight from its entry point, since only a run needs the hash of its code."""
+    kind = entry_points(group=registry.GROUP)[BUNDLED].load()
+    detector = kind(kind.defaults, Context())
     assert isinstance(detector, Detector)
     return Loaded(detector, Declared(BUNDLED, detector.training_data))
 

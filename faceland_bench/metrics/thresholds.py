@@ -9,7 +9,7 @@ from itertools import chain
 import numpy as np
 
 from faceland_bench import threads
-from faceland_bench.metrics.arrays import Floats
+from faceland_bench.metrics.arrays import Floats, Ints
 from faceland_bench.metrics.roc import Roc, allowed_false_accepts
 from faceland_bench.metrics.trials import Trials
 
@@ -97,15 +97,20 @@ def cross_validated(folds: Sequence[Trials]) -> list[float]:
 
     genuine = [rising(fold.genuine) for fold in folds]
     impostors = [rising(np.concatenate(list(map(f.impostors, f.blocks())))) for f in folds]
-    candidates = np.r_[np.inf, np.unique(np.concatenate(genuine))[::-1]]
+    distinct = np.unique(np.concatenate(genuine))
+    candidates = np.r_[np.inf, distinct[::-1]]
 
-    def gain(fold: int) -> Floats:
-        """How many more of a fold's decisions are right at each candidate than by refusing all."""
-        return _reaching(genuine[fold], candidates) - _reaching(impostors[fold], candidates)
+    def gains(fold: int) -> Ints:
+        """How many more of a fold's decisions are right at each candidate than at the last."""
+        right, wrong = (
+            np.bincount(np.searchsorted(distinct, scores, "right"), minlength=len(candidates))
+            for scores in (genuine[fold], impostors[fold])
+        )
+        return np.asarray(np.r_[0, (right - wrong)[:0:-1]])
 
     numbers = range(len(folds))
-    total = sum(map(gain, numbers), np.zeros(len(candidates)))
-    chosen = np.array([candidates[np.argmax(total - gain(fold))] for fold in numbers])
+    total = sum(map(gains, numbers), np.zeros(len(candidates), np.intp))
+    chosen = candidates[[np.argmax(np.cumsum(total - gains(fold))) for fold in numbers]]
     below = np.full(len(folds), -np.inf)
     for fold in numbers:
         for scores in (genuine[fold], impostors[fold]):

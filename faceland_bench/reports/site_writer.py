@@ -10,7 +10,6 @@ from msgspec.structs import replace
 
 from faceland_bench import files
 from faceland_bench.datasets.dataset import find
-from faceland_bench.display import plots
 from faceland_bench.display.table import Table
 from faceland_bench.protocol import catalogue
 from faceland_bench.protocol.spec import Protocol
@@ -80,6 +79,8 @@ class SiteWriter:
         return {"id": slug(track.name), "track": track, "table": table, "links": links}
 
     def _charts(self, stem: str, board: Board) -> list[dict[str, Any]]:
+        from faceland_bench.display import plots
+
         found, name = [], summary.heading(board.first)
         for key, chart in plotting.charts(plotting.drawn(board.rows), name, self.links).items():
             path = self.names.unique(f"plots/{stem}-{slug(key)}")

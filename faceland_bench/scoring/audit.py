@@ -24,6 +24,8 @@ def _bootstrap_for(subjects: int, seed: str) -> Bootstrap:
 
 def require_equal(what: str, stated: Any, derived: Any) -> None:
     a, b = np.array(stated, np.float64), np.array(derived, np.float64)
+    if a.shape == b.shape and a.tobytes() == b.tobytes():  # as most are, and far quicker to tell
+        return
     if a.shape != b.shape or not np.allclose(a, b, rtol=1e-9, atol=2e-6, equal_nan=True):
         found = f" ({stated}, not {derived})" if a.ndim == 0 else ""
         raise BenchError(
