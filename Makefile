@@ -1,5 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PUJ_LABELS := faceland_bench/datasets/importers/puj_t360_landmarks.csv
 
 .PHONY: demo test lint docs
 
@@ -17,6 +18,7 @@ lint: .venv/everything
 
 docs: .venv/everything
 	PATH="$(BIN):$$PATH" mkdocs build --strict
+	$(BIN)/fbench leaderboard results/puj-landmarks -o build/manual/board --rescore --data $(PUJ_LABELS)
 	$(BIN)/fbench leaderboard results -o build/manual/board
 
 $(BIN)/python:

@@ -10,6 +10,7 @@ import pytest
 from helpers import ROOT
 
 import faceland_bench as fb
+from faceland_bench.datasets.importers import puj
 from faceland_bench import tasks
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -57,7 +58,9 @@ def test_the_manual_has_each_tasks_table(task):
 
 
 def test_the_board_is_built_from_the_results():
+    fb.leaderboard(ROOT / "results/puj-landmarks", "board", rescore=True, data=puj.LABELS)
     fb.leaderboard(ROOT / "results", "board")
+    assert "self-reported" not in Path("board/tables/puj-landmarks-outside-data.csv").read_text()
     entries = len(list((ROOT / "results").rglob("result.json")))
     assert len(list(Path("board/results").glob("*.json"))) == entries
 

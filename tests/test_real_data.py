@@ -231,7 +231,7 @@ def test_puj_and_london(real):
     assert len(landmarks.auxiliary(1)) == 102
     assert set(sensors.test(3).column("camera").filter(sensors.test(3).in_gallery)) == {"T360"}
     assert fb.run("mean-shape", "puj-landmarks", "runs", data="data")["nme"] == approx(12, abs=1.5)
-    for stored in (ROOT / "results/puj-landmarks").glob("*/preds.json"):
+    for stored in (ROOT / "results/puj-landmarks").rglob("preds.json"):
         again = fb.score(stored, "puj-landmarks", data="data")
         kept = fb.Result.load(stored.with_name("result.json"))
         assert (again.signature, again["nme"]) == (kept.signature, approx(kept["nme"]))
