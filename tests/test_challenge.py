@@ -386,11 +386,11 @@ def test_no_series_of_builds_hands_out_a_test_label():
     make_clinic(Path("."), "landmarks", subjects=8)
     build(range(3), range(3, 8))
     build(range(3), range(4, 8))
-    with pytest.raises(BenchError, match=r"1 subjects \(patient03\) would change"):
+    with pytest.raises(BenchError, match="subjects would change .*1, first: patient03"):
         build(range(4), range(4, 8))
     is_moved = pl.col("id") == "patient05/visit1"
     edit_manifest(pl.when(is_moved).then(pl.lit("patient00")).otherwise("subject").alias("subject"))
-    with pytest.raises(BenchError, match=r"1 images \(patient05/visit1\) would change"):
+    with pytest.raises(BenchError, match="images would change .*1, first: patient05/visit1"):
         build(range(3), range(4, 8))
     Path("contest/private/history.csv").unlink()
     with pytest.raises(BenchError, match="history.csv: is missing"):
@@ -402,7 +402,7 @@ def test_a_face_keeps_its_box_when_its_label_is_corrected():
     protocol = make_clinic(Path("."), "landmarks", subjects=8)
     listed = (build(range(3), range(3, 8)) / "public/test.csv").read_text()
     edit_manifest(pl.col("x0") - 3 * (pl.col("id") == "patient05/visit1"))
-    with pytest.warns(BenchWarning, match="1 test faces have new labels"):
+    with pytest.warns(BenchWarning, match="keep their earlier boxes .1 of"):
         assert (build(range(3), range(3, 8)) / "public/test.csv").read_text() == listed
     write(protocol, protocol.read_text() + "[box]\njitter=0.3\n")
     with pytest.raises(BenchError, match="the boxes of 20 test faces would change"):
@@ -410,14 +410,16 @@ def test_a_face_keeps_its_box_when_its_label_is_corrected():
 
 
 def test_subjects_are_added_through_a_copy_of_the_splits():
-    with pytest.warns(BenchWarning):
+    with pytest.warns(BenchWarning) as said:
         fb.challenge(make_clinic(Path("."), "detection"), "contest")
         earlier = set(pl.read_csv("contest/private/names.csv").rows())
         Path("manifest.csv").unlink()
-        make_clinic(Path("."), "detection", subjects=33)
+        make_clinic(Path("."), "detection", subjects=34)
         splits = Path("contest/private/splits.csv").read_text() + "1,test,patient32\n"
         fb.challenge("study.toml", "contest", splits=write("more.csv", splits))
     assert len(set(pl.read_csv("contest/private/names.csv").rows()) - earlier) == FRAMES
+    text = " ".join(str(warning.message) for warning in said)
+    assert "grown by 4 faces" in text and "leaves out 1 of the subjects (first: patient33)" in text
 
 
 def test_a_files_form_tells_no_subject_and_templates_stay_private(fbench):
@@ -457,6 +459,8 @@ def test_the_coverage_does_not_tell_an_images_part(contests, fbench):
 def test_a_runs_folder_is_a_submission_and_two_files_are_not(contests, fbench):
     contest = contests("landmarks")
     fb.run("mean-shape", contest.public / "protocol.toml", "runs")
+    fb.run("mean-shape", contest.public / "protocol.toml", "runs", validation=True)
+    shutil.move("runs/study-challenge+val", "runs/study-challenge/mean-shape")
     for name in ("two/a.json", "two/b.json", "same.json", "same/p.json"):
         write(f"runs/study-challenge/{name}", contest.perfect())
     done = fbench("leaderboard", "runs/study-challenge", "--challenge", contest.folder, "-o", "s")

@@ -10,8 +10,8 @@ import pytest
 from helpers import ROOT
 
 import faceland_bench as fb
-from faceland_bench.datasets.importers import puj
 from faceland_bench import tasks
+from faceland_bench.datasets.importers import puj
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -45,3 +45,8 @@ def test_the_model_predicts_what_it_did():
 def test_the_first_faceland_id_embeds_as_it_did():
     embeddings = fb.predict(STORED / "faceland-id", STORED).values
     assert embeddings[0] @ embeddings.T == approx([1, 0.279802, 0.188633], abs=1e-4)
+
+
+def test_a_result_is_not_taken_for_predictions():
+    with pytest.raises(fb.BenchError, match="is a result. Give the predictions"):
+        fb.score(STORED / "result.json", truth=STORED)

@@ -76,6 +76,8 @@ def read_json(path: Path, options: ReadOptions, lists: ReadLists | None = None) 
     if re.match(rb"\s*\[", data):
         return Submission(_read_list(data, options))
     top = members(data)
+    if {"format_version", "signature"} <= top.keys():
+        raise BenchError("is a result. Give the predictions that it was scored from.")
     if {"images", "annotations"} <= top.keys():
         return Submission({None: coco.read_annotations(data, options.scheme)})
     if "version" in top and top.keys() & {"groups", "landmarks"}:

@@ -176,8 +176,8 @@ class Run:
         folder, difference = self.fold_folder(fold), self.difference(fold)
         if difference and not self.guard.overwrite:
             raise BenchError(
-                f"{self.folder}: holds a finished run with {difference}. Keep both with --name, "
-                "or replace it with --overwrite."
+                f"{self.folder}: holds a finished run with {difference}. Replace it with "
+                "--overwrite, or keep both with another output or the run's --name."
             )
         if difference:
             models.protect(folder, self.guard)

@@ -9,7 +9,7 @@ import polars as pl
 from msgspec.structs import replace
 
 from faceland_bench import files, tasks
-from faceland_bench.errors import BenchError, located, warn
+from faceland_bench.errors import BenchError, located, some, warn
 from faceland_bench.formats.json_files import write_json
 from faceland_bench.formats.submission import Declared, Predictions, Submission
 from faceland_bench.formats.tables import write_csv
@@ -68,6 +68,7 @@ class _Build:
     def write(self, folder: Path) -> None:
         public, private = folder / "public", folder / "private"
         self.history.refuse_moves(self.record)
+        self.history.warn_of_new_images(self.record)
         listed = self._write_public(public)
         self._write_private(private, listed)
         for name, copy in (("test.csv", "test.csv"), ("protocol.toml", judging.CHECK)):
@@ -161,6 +162,9 @@ def challenge(
         number = benchmark.chosen(fold)[0]
         if shortfalls := benchmark.shortfalls([number]):
             warn(f"This is a partial copy of {benchmark.protocol.name}: {shortfalls[0]}.")
+        unused = sorted(set(benchmark.manifest.subject_names) - set(benchmark.roles(number)))
+        if splits and unused and benchmark.trainer is benchmark:
+            warn(f"{splits} leaves out {len(unused):,} of the subjects (first: {some(unused)}).")
         training = TrainingSide(benchmark, number, secret)
     build = _Build(training, secret, folder / "private")
     guard.inputs.update(filter(None, benchmark.manifest.path_texts))

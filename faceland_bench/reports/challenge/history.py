@@ -18,6 +18,13 @@ FILE, SPLITS = "history.csv", "splits.csv"
 _COLUMNS = ("id", "subject", "part", "source", "original_id", "original_subject", *BOX_COLUMNS)
 _FEW_SUBJECTS = 6
 _IF_UNPUBLISHED = "If the earlier build was never handed out, name another folder."
+_IF_MOVED = {
+    "original_subject": (
+        "subjects",
+        f"Pass a copy of private/{SPLITS} with --splits, with any new subjects added to it.",
+    ),
+    "original_id": ("images", "Take them out of the manifest."),
+}
 
 
 @dataclass(frozen=True)
@@ -58,7 +65,7 @@ class History:
     def refuse_moves(self, record: pl.DataFrame) -> None:
         """`record` is this build's `names.csv`."""
         in_training = pl.col("part") == TRAINING
-        for column, what in (("original_subject", "subjects"), ("original_id", "images")):
+        for column, (what, advice) in _IF_MOVED.items():
             now, before = (
                 table.select("source", column, in_training).unique()
                 for table in (record, self.table)
@@ -66,11 +73,18 @@ class History:
             moved = now.join(before.with_columns(~pl.col("part")), now.columns)[column].sort()
             if len(moved):
                 raise BenchError(
-                    f"{len(moved):,} {what} ({some(moved)}) would change between training and "
-                    "test, so the builds together would give test labels away. To add subjects, "
-                    f"add them to a copy of private/{SPLITS} and pass that with --splits. "
+                    f"{what} would change between training and test ({len(moved):,}, first: "
+                    f"{some(moved)}), so the builds together would give test labels away. {advice} "
                     f"{_IF_UNPUBLISHED}"
                 )
+
+    def warn_of_new_images(self, record: pl.DataFrame) -> None:
+        added = record.filter(pl.col("part") != TRAINING).join(self.table, "id", "anti")
+        if len(self.table) and len(added):
+            warn(
+                f"The test set has grown by {len(added):,} faces. Hand out public/ again: earlier "
+                "submissions lack them, so every team must predict again."
+            )
 
     def with_earlier_boxes(self, listed: pl.DataFrame) -> pl.DataFrame:
         """The test list. Each face keeps its box, since a second would narrow its points down."""
@@ -85,7 +99,9 @@ class History:
                 f"would narrow their points down. Restore the protocol's [box]. {_IF_UNPUBLISHED}"
             )
         if changed.any():
-            warn(f"{changed.sum():,} test faces have new labels, and keep their earlier boxes.")
+            warn(
+                f"Test faces with new labels keep their earlier boxes ({changed.sum():,} of them)."
+            )
         return kept
 
     def write(self, private: Path, record: pl.DataFrame, listed: pl.DataFrame) -> None:

@@ -31,8 +31,8 @@ CHECK, LABELS = "check.toml", "manifest.csv"
 DIGITS = 2
 _BESIDE = ("metadata", "metadata.yaml", "readme.txt", "ids.txt")
 _WHOLE = (".json", ".jsonl", ".csv", ".tsv", ".npz", ".npy", ".mat", ".parquet", ".xlsx", ".xml")
-_OF_A_RUN = re.compile(r"(^|/)(fold-\d+/|result\.json$)")
-"""What `fbench run` keeps beside its submission."""
+_OF_A_RUN = re.compile(r"(^|/)(fold-\d+/|result\.json$)|\+val/")
+"""What `fbench run` keeps beside its submission, and its runs on validation subjects."""
 _FEWEST_FILES = 10
 """A submission with a file for each image has at least so many."""
 _LEAK = "its model was trained on some of the test images' subjects"
