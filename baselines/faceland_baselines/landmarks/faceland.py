@@ -27,22 +27,22 @@ Size = Annotated[int, Meta(ge=32, le=512, multiple_of=16)]
 
 
 class FacelandSettings(Recipe, frozen=True, kw_only=True):
-    steps: Annotated[int, Meta(ge=1)] = 1100
-    batch: Annotated[int, Meta(ge=2)] = 12
+    steps: Annotated[int, Meta(ge=1)] = 1200
+    batch: Annotated[int, Meta(ge=2)] = 8
     optimiser: optimisers.Name = "adamw"
     rate: Positive = 6e-3
     schedule: Literal["constant", "geometric", "cosine"] = "cosine"
-    decay: NonNegative = 0.01
+    decay: NonNegative = 0.3
     trunk: str = resnet.PRETRAINED
     """A Hugging Face repository or a safetensors file; empty to start from scratch."""
     width: Width = 1.0
-    size: Size = 144
+    size: Size = 240
     coarse_size: Size = 48
-    fine_size: Size = 80
+    fine_size: Size = 144
     mirrored: bool = True
     roll: NonNegative = 50.0
     """The most that training heads are turned, in degrees."""
-    bend: NonNegative = 0.025
+    bend: NonNegative = 0.05
     tone: NonNegative = 1.0
     visible_share: Chance = 0.25
 
@@ -141,7 +141,7 @@ class Faceland(LandmarkNetwork):
 
     defaults = FacelandSettings()
     presets = {
-        "paper": {"steps": 6000, "batch": 64},
+        "paper": {"steps": 6000, "batch": 64, "decay": 0.06},
         "cpu": {},
         "smoke": {
             "trunk": "",
@@ -153,6 +153,8 @@ class Faceland(LandmarkNetwork):
             "batch": 16,
             "rate": 1e-2,
             "roll": 15,
+            "bend": 0.025,
+            "decay": 0.01,
         },
     }
     description = (
