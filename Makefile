@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 PUJ_LABELS := faceland_bench/datasets/importers/puj_t360_landmarks.csv
 

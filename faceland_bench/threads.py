@@ -7,12 +7,10 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
-from typing import Any, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
-Item = TypeVar("Item")
-Output = TypeVar("Output")
 _MOST_THREADS = 8
 _CHUNK = 16
 _COMPUTING = threading.Lock()
@@ -22,7 +20,7 @@ def _count() -> int:
     return min(os.cpu_count() or 1, _MOST_THREADS)
 
 
-def mapped(
+def mapped[Item, Output](
     work: Callable[[Item], Output], items: Sequence[Item] | NDArray[Any]
 ) -> Iterator[Output]:
     """As `map` does, and in the same order."""
@@ -32,7 +30,7 @@ def mapped(
             yield from outputs
 
 
-def streamed(
+def streamed[Item, Output](
     work: Callable[[Item], Output], items: Iterable[Item], threads: int | None = None
 ) -> Iterator[Output]:
     """The same for large items, of which only a few are held at a time."""
@@ -54,7 +52,9 @@ def _blas() -> Any:
     return ThreadpoolController().select(user_api="blas")
 
 
-def computed(work: Callable[[Item], Output], items: Iterable[Item]) -> Iterator[Output]:
+def computed[Item, Output](
+    work: Callable[[Item], Output], items: Iterable[Item]
+) -> Iterator[Output]:
     """The same for work with matrix products, on as many threads as BLAS is allowed.
 
     BLAS itself gets one thread meanwhile, since the two would fight over the cores. For the same

@@ -9,8 +9,8 @@ from pytest import approx
 import faceland_bench as fb
 from faceland_baselines import graphs
 from faceland_bench.entrants import registry
-from faceland_bench.runs.folds import Run
 from faceland_bench.running import Context
+from faceland_bench.runs.folds import Run
 from faceland_bench.tasks import open_benchmark
 
 pytestmark = [

@@ -5,12 +5,15 @@ permissions:
 jobs:
   test:
     runs-on: ubuntu-latest
-    container: python:3.11-bookworm
+    container: python:3.14-bookworm
     timeout-minutes: 30
     steps:
-      - uses: actions/checkout@v4
+      - uses: actions/checkout@v6
+      - uses: actions/setup-node@v6
+        with:
+          node-version-file: .node-version
       - run: bash .ci/run
-      - uses: actions/upload-pages-artifact@v3
+      - uses: actions/upload-pages-artifact@v4
         with:
           path: build/manual
   pages:

@@ -4,15 +4,13 @@ import copy
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.nn.utils import fuse_conv_bn_eval, fuse_linear_bn_eval
 from torch.utils.checkpoint import checkpoint
-
-Network = TypeVar("Network", bound=nn.Module)
 
 
 def standardise(crops: Tensor) -> Tensor:
@@ -84,7 +82,7 @@ def recomputed(stage: Callable[[Tensor], Tensor], x: Tensor, network: nn.Module)
     return checkpoint(stage, x, use_reentrant=False, context_fn=lambda: (nullcontext(), still()))
 
 
-def folded(network: Network, pairs: Mapping[str, str] | None = None) -> Network:
+def folded[Network: nn.Module](network: Network, pairs: Mapping[str, str] | None = None) -> Network:
     """A copy for inference, with each batch norm merged into the layer that feeds it.
 
     `pairs` names each layer's norm. By default, that is the one declared just after a convolution.

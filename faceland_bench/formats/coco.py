@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import chain
 from operator import attrgetter
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -62,14 +62,11 @@ class _Annotations(_Images, kw_only=True):
     annotations: list[_Annotation]
 
 
-Listed = TypeVar("Listed", bound=_Face)
-
-
 def _column(faces: Sequence[_Face], name: str) -> list[Any]:
     return list(map(attrgetter(name), faces))
 
 
-def _of_faces(listed: list[Listed], categories: list[_Category]) -> list[Listed]:
+def _of_faces[Listed: _Face](listed: list[Listed], categories: list[_Category]) -> list[Listed]:
     """Where boxes are of several categories, those of the one that is named `face`."""
     used = set(_column(listed, "category_id"))
     named = [c.id for c in categories if (c.name or "").strip().lower() in ("face", "faces")]

@@ -6,7 +6,7 @@ They are lossless and uncompressed, since the size of a compressed file follows 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import cv2
 import numpy as np
@@ -20,7 +20,6 @@ from faceland_bench.imaging.decoding import read_image
 from faceland_bench.imaging.image_file import ImageFile
 from faceland_bench.metrics.arrays import Floats, Ints, grouped
 
-T = TypeVar("T")
 _UNCOMPRESSED = [cv2.IMWRITE_PNG_COMPRESSION, 0]
 
 
@@ -73,7 +72,7 @@ class Source:
         return cv2.resize(image, (self.form.width, self.form.height), interpolation=cv2.INTER_AREA)
 
 
-def _for_each(work: Callable[[int], T], sources: Sequence[Source]) -> list[T]:
+def _for_each[Output](work: Callable[[int], Output], sources: Sequence[Source]) -> list[Output]:
     """Work on each source's place. A video is far quicker to read in the order of its frames."""
     files = [source.file for source in sources]
     order = sorted(range(len(files)), key=lambda at: (files[at].path, files[at].frame or 0))
