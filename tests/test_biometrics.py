@@ -300,6 +300,8 @@ def test_a_trial_list_of_templates(header, fbench):
         100 * fb.metrics.match(gallery, subjects, probes, subjects).roc_auc
     )
     assert result.counts["subjects"] == 40
+    options = fb.tasks.get("recognition").command_options(result)
+    assert options == ["--truth", "TRUTH", "--templates", "TEMPLATES"]
     with pytest.raises(BenchError, match="needs --templates"):
         fb.score(study.submission, truth=truth)
     del study.submission["predictions"]["i001"]

@@ -24,7 +24,7 @@ def test_the_reference_has_every_exported_name():
         assert [x for x in exported if x not in DOCUMENTED and not inspect.ismodule(x)] == []
 
 
-@pytest.mark.parametrize("function", filter(inspect.isfunction, DOCUMENTED))
+@pytest.mark.parametrize("function", list(filter(inspect.isfunction, DOCUMENTED)))
 def test_a_function_states_its_typed_parameters_and_result(function):
     text, signature = inspect.getdoc(function), inspect.signature(function)
     listed = text.partition("\nParameters\n")[2].partition("\nReturns\n")
@@ -35,7 +35,7 @@ def test_a_function_states_its_typed_parameters_and_result(function):
         assert parameter.kind not in (parameter.VAR_KEYWORD, parameter.VAR_POSITIONAL)
 
 
-@pytest.mark.parametrize("kind", filter(inspect.isclass, DOCUMENTED))
+@pytest.mark.parametrize("kind", list(filter(inspect.isclass, DOCUMENTED)))
 def test_public_methods_are_described(kind):
     methods = {name: inspect.getattr_static(kind, name) for name in vars(kind) if name[0] != "_"}
     routines = {k: v for k, v in methods.items() if inspect.isfunction(getattr(v, "__func__", v))}

@@ -136,6 +136,7 @@ def test_a_killed_run_resumes_to_the_same_model(name, protocol, demo):
         for f in ("broken", "whole")
     ]
     assert "Resuming after step" in said[0] and "preset smoke" in said[1] and " min." in said[1]
+    assert "leaked" not in said[1]
     for file in ("model.safetensors", "loss.csv"):
         assert (
             len({Path(f, protocol, name, "fold-1", file).read_bytes() for f in ("broken", "whole")})

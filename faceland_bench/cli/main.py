@@ -32,7 +32,12 @@ def _write_any_text() -> None:
 def _collect_garbage_seldom() -> None:
     """Searching the libraries' objects for cycles, at import and exit, slows a short command."""
     gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(_skip_the_last_collection)
+
+
+def _skip_the_last_collection() -> None:
+    if "torch" not in sys.modules:  # its compiler would print pages about the objects that are left
+        gc.freeze()
 
 
 class _Group(click.Group):

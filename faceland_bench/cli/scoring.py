@@ -128,9 +128,10 @@ def check(file: str, protocol: str, **rest: Any) -> None:
     checked = check(file, protocol, **options.given(rest))
     for message in (*(f"Likely mistake: {line}" for line in checked.diagnosis), *checked.notes):
         warn(message)
+    folds = "1 fold" if len(checked.folds) == 1 else f"{len(checked.folds)} folds"
     click.echo(
         f"{file} passes the checks for {checked.protocol}: {checked.images:,} images in "
-        f"{len(checked.folds)} folds, {checked.missing:,} of them missing or failed."
+        f"{folds}, {checked.missing:,} of them missing or failed."
     )
 
 

@@ -50,6 +50,7 @@ class ModelCard(msgspec.Struct, kw_only=True):
     training_data: list[str]
     synthetic: bool
     train_seconds: float = 0.0
+    """Wall time. For a training that was resumed, it is the time since then."""
     environment: dict[str, str] = {}
     """The versions of the package and its main libraries, and the CPU or GPU."""
     notes: list[str] = []

@@ -103,6 +103,8 @@ class Provenance(Struct, omit_defaults=True):
     """As given by `--far`."""
     dev_sha256: str | None = None
     """Of the file that `--dev` took its thresholds from."""
+    file_options: list[str] = []
+    """For a score file: which of `--truth`, `--templates` and `--impostors` came with it."""
     environment: dict[str, str] = {}
     """The versions of Python and the main libraries, and the processor."""
     run: dict[str, Any] = {}

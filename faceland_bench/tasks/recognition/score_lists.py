@@ -212,6 +212,11 @@ class ScoreFileEvaluation(Evaluation):
             "scores",
             distances=listed.are_distances,
             far=list(options.far),
+            file_options=[
+                name
+                for name in ("truth", "templates", "impostors")
+                if getattr(options, name) is not None
+            ],
             environment=environment.of_scoring(),
         )
         name = options.name or self.name

@@ -138,7 +138,9 @@ class Recognition(Task):
 
     def command_options(self, result: Result) -> list[str]:
         if not (alignment := str(result.provenance.run.get("alignment", "")).split()):
-            return ["--dev", "DEV"] if result.provenance.dev_sha256 else []
+            about = result.provenance
+            options = [*about.file_options, "dev"] if about.dev_sha256 else about.file_options
+            return [word for option in options for word in (f"--{option}", option.upper())]
         own_points = ["--landmarks", "POINTS"] if "submission" in alignment else []
         return ["--align", alignment[0], *own_points]
 
