@@ -83,7 +83,9 @@ def growth(
 
 def run(cases: dict[str, Callable[[], None]]) -> None:
     """Run the cases named on the command line, or all, in a scratch folder."""
-    print(f"{os.cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}")
+    print(
+        f"{os.process_cpu_count()} cores, {platform.machine()}, Python {platform.python_version()}"
+    )
     compileall.compile_dir(os.path.dirname(faceland_bench.__file__), quiet=1)  # as pip would
     with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
         os.environ["FBENCH_HOME"] = os.path.join(scratch, "home")

@@ -47,7 +47,7 @@ class Scheme:
             return points
         return np.stack([self._landmark(points, index) for index in range(5)], axis=-2)
 
-    def convert(self, points: Floats, target: "Scheme") -> Floats:
+    def convert(self, points: Floats, target: Scheme) -> Floats:
         if target == self:
             return points
         if target.name == "5":

@@ -2,9 +2,8 @@
 
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import chain, islice
 from typing import Any
@@ -17,7 +16,7 @@ _COMPUTING = threading.Lock()
 
 
 def _count() -> int:
-    return min(os.cpu_count() or 1, _MOST_THREADS)
+    return min(os.process_cpu_count() or 1, _MOST_THREADS)
 
 
 def mapped[Item, Output](
@@ -36,13 +35,7 @@ def streamed[Item, Output](
     """The same for large items, of which only a few are held at a time."""
     threads = threads or _count()
     with ThreadPoolExecutor(threads) as pool:
-        waiting: deque[Future[Output]] = deque()
-        for item in items:
-            waiting.append(pool.submit(work, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
+        yield from pool.map(work, items, buffersize=2 * threads)
 
 
 @cache

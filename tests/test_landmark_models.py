@@ -145,7 +145,7 @@ def test_recomputing_to_save_memory_changes_nothing(method, monkeypatch):
     usual, more = step()
     monkeypatch.setattr(dan, "LEAN_ABOVE", 0)
     lean, less = step()
-    assert all(map(torch.equal, usual, lean)) and less < more / 2
+    assert all(map(torch.equal, usual, lean, strict=True)) and less < more / 2
 
 
 def test_standardising_flat_and_narrow_crops():

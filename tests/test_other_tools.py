@@ -86,7 +86,7 @@ def test_mmposes_demo_files():
     ids=["MTFL", "MTCNN", "the name last"],
 )
 def test_a_list_without_a_header_is_described_and_not_guessed(row, columns):
-    write("a.txt", lines(map(row, IDS, TRUTH)))
+    write("a.txt", lines(map(row, IDS, TRUTH, strict=True)))
     with pytest.raises(BenchError, match="--truth-columns"):
         scored(truth="a.txt")
     assert scored(truth="a.txt", truth_columns=columns)["nme"] == approx(nme(TRUTH, FOUND))
@@ -115,8 +115,11 @@ def test_wholebodys_face_is_scored_and_not_its_body():
         return {"image_id": number} | kept
 
     images = [{"id": number, "file_name": name} for number, name in enumerate(IDS)]
-    write("t.json", {"images": images, "annotations": list(map(person, range(12), TRUTH))})
-    write("p.json", list(map(person, range(12), FOUND)))
+    write(
+        "t.json",
+        {"images": images, "annotations": list(map(person, range(12), TRUTH, strict=True))},
+    )
+    write("p.json", list(map(person, range(12), FOUND, strict=True)))
     assert scored("p.json", "t.json")["nme"] == approx(nme(TRUTH, FOUND))
 
 

@@ -41,4 +41,4 @@ def full_precision(tensor: torch.Tensor) -> AbstractContextManager[Any]:
 
 
 def channels_last(module: torch.nn.Module) -> torch.nn.Module:
-    return module.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return module.to(memory_format=torch.channels_last)

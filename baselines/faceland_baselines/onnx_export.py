@@ -59,7 +59,7 @@ def export(
     try:
         with files.atomic(path) as scratch, warnings.catch_warnings(action="ignore"):
             program = torch.onnx.export(
-                network.to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+                network.to(memory_format=torch.contiguous_format),
                 (torch.rand(3, 1, size, size),),
                 input_names=["crops"],
                 output_names=["output"],

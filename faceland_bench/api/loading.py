@@ -55,7 +55,7 @@ class FaceDataset:
     ((1, 32, 32), (5, 2), [2, 2, 2, 2, 2])
     """
 
-    def __init__(self, fold: "Fold", role: str, subset: Subset) -> None:
+    def __init__(self, fold: Fold, role: str, subset: Subset) -> None:
         # Forked workers must not touch polars, so all that items need is worked out here.
         self._fold, self._role, self._task = fold, role, tasks.get(subset.protocol.task)
         self._io, self._is_training = self._task.model_io(), role not in ("val", "test")

@@ -20,6 +20,6 @@ def contact_sheet(manifest: Manifest, count: int = 24) -> Picture:
     if manifest.points is None and (boxes := manifest.face_boxes) is not None:
         of_frames = [boxes[manifest.image_numbers == manifest.image_numbers[row]] for row in rows]
         names = manifest.images.gather(rows)
-        return sheet(map(frame_tile, manifest.paths(rows), of_frames), names)
+        return sheet(map(frame_tile, manifest.paths(rows), of_frames, strict=True), names)
     shapes = [None] * count if manifest.points is None else manifest.points[rows]
-    return sheet(map(tile, manifest.paths(rows), shapes), manifest.ids.gather(rows))
+    return sheet(map(tile, manifest.paths(rows), shapes, strict=True), manifest.ids.gather(rows))

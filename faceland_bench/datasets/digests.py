@@ -25,7 +25,7 @@ def _stamp(file: ImageFile) -> str | None:
     """What changes whenever the file does; None if there is no such file."""
     try:
         status = os.stat(file.path)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
     return f"{status.st_size}:{status.st_mtime_ns}:{status.st_ctime_ns}:{_place(file)}"
 

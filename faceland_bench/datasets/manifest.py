@@ -81,7 +81,7 @@ class Manifest:
         *,
         face_boxes: NDArray[Any] | None = None,
         hidden: Mask | None = None,
-    ) -> "Manifest":
+    ) -> Manifest:
         """Check and sort the rows. Placeholders such as `-1,-1` become unlabelled points."""
         table = pl.DataFrame(table)
         if table.is_empty():
@@ -113,7 +113,7 @@ class Manifest:
         return cls(table, points, boxes, Path(folder).absolute(), face_boxes, hidden)
 
     @classmethod
-    def of_faces(cls, faces: Predictions) -> "Manifest":
+    def of_faces(cls, faces: Predictions) -> Manifest:
         """Labels that came in a format of predictions."""
         table = faces.ids.to_frame("id")
         if faces.images is not None:
@@ -227,7 +227,7 @@ class Manifest:
         if len(odd := frames.filter(~frames.str.contains(r"^\d{0,9}$"))):
             raise BenchError(f"expected frame numbers from 0 under '{FRAME}', found {odd[0]}.")
         numbers = frames.cast(pl.Int64, strict=False)
-        return list(map(ImageFile, self.path_texts, numbers, palettes))
+        return list(map(ImageFile, self.path_texts, numbers, palettes, strict=True))
 
     @cached_property
     def image_numbers(self) -> Ints:

@@ -76,9 +76,7 @@ class Chart:
     lines: list[Line]
 
     @classmethod
-    def of(
-        cls, kind: Curve, series: Sequence[Series], title: str, legend_title: str = ""
-    ) -> "Chart":
+    def of(cls, kind: Curve, series: Sequence[Series], title: str, legend_title: str = "") -> Chart:
         scaled = [_scaled(kind, each) for each in series]
         xs, ys = np.concatenate(scaled)[:, :2].T
         if kind.normal_deviates:

@@ -44,13 +44,13 @@ def _text(text: str) -> str:
     return latex(text)
 
 
-def _cell_width(cell: "Cell", stacked: bool) -> float:
+def _cell_width(cell: Cell, stacked: bool) -> float:
     own = min(_width(cell.text), _LONGEST_TEXT) * (1.15 if cell.is_best else 1)
     bounds = _INTERVAL_SCALE * _width(cell.bounds)
     return (max(own, bounds) if stacked else own + bounds) + (_CITATION if cell.cite else 0)
 
 
-def _heading_rows(table: "Table", stacked: bool) -> list[list[str]]:
+def _heading_rows(table: Table, stacked: bool) -> list[list[str]]:
     """When stacked, units and arrows go under the names."""
     if not (stacked and any(_UNIT.search(heading) for heading in table.columns)):
         return [table.columns]
@@ -58,7 +58,7 @@ def _heading_rows(table: "Table", stacked: bool) -> list[list[str]]:
     return [names, [h[len(name) :].strip() for h, name in zip(table.columns, names, strict=True)]]
 
 
-def _widths(table: "Table", stacked: bool) -> list[float]:
+def _widths(table: Table, stacked: bool) -> list[float]:
     widths, headings = [], _heading_rows(table, stacked)
     for place in range(len(table.columns)):
         above = (min(_width(row[place]), _LONGEST_TEXT) for row in headings)
@@ -67,17 +67,17 @@ def _widths(table: "Table", stacked: bool) -> list[float]:
     return widths
 
 
-def _bounds(cell: "Cell") -> str:
+def _bounds(cell: Cell) -> str:
     return rf"{{\scriptsize {cell.bounds}}}" if cell.interval else ""
 
 
-def _figure(cell: "Cell") -> str:
+def _figure(cell: Cell) -> str:
     text = _text(cell.text) or "--"
     text = rf"\textbf{{{text}}}" if cell.is_best else text
     return text + (rf"~\cite{{{cell.cite}}}" if cell.cite else "")
 
 
-def _row(row: list["Cell"], stacked: bool) -> list[str]:
+def _row(row: list[Cell], stacked: bool) -> list[str]:
     if stacked and any(cell.interval for cell in row):
         return [
             " & ".join(map(_figure, row)) + r" \\[-2pt]",
@@ -86,7 +86,7 @@ def _row(row: list["Cell"], stacked: bool) -> list[str]:
     return [" & ".join(f"{_figure(cell)} {_bounds(cell)}".rstrip() for cell in row) + r" \\"]
 
 
-def _tabulars(block: "Table", stacked: bool, most: float) -> Iterator[tuple[list[str], float]]:
+def _tabulars(block: Table, stacked: bool, most: float) -> Iterator[tuple[list[str], float]]:
     """The block as one or more tabulars, each with its height, of `most` lines at most."""
     head = [
         rf"\sbox0{{\begin{{tabular}}{{{''.join('r' if n else 'l' for n in block.numeric)}}}",
@@ -108,7 +108,7 @@ def _tabulars(block: "Table", stacked: bool, most: float) -> Iterator[tuple[list
     yield [*head, *body, *foot], height
 
 
-def render(table: "Table") -> str:
+def render(table: Table) -> str:
     stacked = sum(_widths(table, stacked=False)) > _PAGE
     widths = _widths(table, stacked)
     kind = "table" if sum(widths) <= _COLUMN else "table*"

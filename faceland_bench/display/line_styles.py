@@ -34,7 +34,7 @@ class LineStyle:
     is_filled: bool
 
     @classmethod
-    def number(cls, index: int) -> "LineStyle":
+    def number(cls, index: int) -> LineStyle:
         """Each shape comes once filled and once open, and with other dashes the second time."""
         turn, place = divmod(index, len(_SHAPES))
         dashes = _DASHES[(place + 3 * turn) % len(_DASHES)]

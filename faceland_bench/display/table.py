@@ -34,7 +34,7 @@ class Cell:
         interval: tuple[float, float] | None = None,
         digits: int = 2,
         spread: float | None = None,
-    ) -> "Cell":
+    ) -> Cell:
         parts = (f"{part:,.{digits}f}" for part in (value, spread) if part is not None)
         return cls(" ± ".join(parts), value, interval, digits, spread=spread)
 
@@ -108,7 +108,7 @@ class Table:
             any(row[i].value is not None for row in self.rows) for i in range(len(self.columns))
         ]
 
-    def with_columns(self, places: Sequence[int]) -> "Table":
+    def with_columns(self, places: Sequence[int]) -> Table:
         """The table with only the columns at these places."""
         return replace(
             self,
@@ -117,7 +117,7 @@ class Table:
             keys=self.keys and [self.keys[place] for place in places],
         )
 
-    def blocks(self, widths: Sequence[float], limit: float) -> list["Table"]:
+    def blocks(self, widths: Sequence[float], limit: float) -> list[Table]:
         """The table cut into parts no wider than `limit`, which each repeat the rows' labels."""
         labels = list(range(min(self.labels, len(self.columns))))
         parts = [[*labels]]

@@ -59,7 +59,7 @@ def _parsed(source: bytes) -> tuple[list[str], bytes]:
     """The names that a source imports, and its text without comments, docstrings and layout."""
     try:
         tree = ast.parse(source)
-    except (SyntaxError, ValueError):  # importing it will say what is wrong
+    except SyntaxError, ValueError:  # importing it will say what is wrong
         return [], source
     imported = []
     for node in ast.walk(tree):

@@ -169,6 +169,6 @@ class Entrant:
         """Read what `save` wrote."""
         raise BenchError(f"{type(self).__name__} does not save its models.")
 
-    def export(self, path: Path, int8: "Faces | None" = None) -> None:
+    def export(self, path: Path, int8: Faces | None = None) -> None:
         """Write ONNX, quantised on these faces if any are given."""
         raise BenchError(f"{type(self).__name__} is not a network, so it has no ONNX form.")

@@ -100,7 +100,7 @@ def _fill(out: NDArray[np.float64], rows: Any, items: Sequence[Raw], skeleton: b
             separator=";",
         )
         numbers = column.to_numpy().reshape(len(items), *out.shape[1:])
-    except (pl.exceptions.PolarsError, ValueError):
+    except pl.exceptions.PolarsError, ValueError:
         return False
     out[rows] = numbers
     return bool(np.isfinite(numbers).all())

@@ -106,7 +106,7 @@ class Predictions:
         if len(self.ids) == 0 and self.images is None:  # a detector may well find nothing
             raise BenchError("holds no predictions.")
 
-    def filtered(self, keep: Mask | Ints) -> "Predictions":
+    def filtered(self, keep: Mask | Ints) -> Predictions:
         """Only these rows."""
         rows = np.flatnonzero(keep) if keep.dtype == bool else keep
         names = ("ids", "values", "images", "boxes", "scores", "hidden", "attributes")
@@ -121,7 +121,7 @@ class Predictions:
     def has_boxes(self) -> bool:
         return self.boxes is not None and bool(np.isfinite(self.boxes).any())
 
-    def as_shapes(self) -> "Predictions":
+    def as_shapes(self) -> Predictions:
         """The values as (faces, points, 2). A third value a point, such as a score, is dropped."""
         values = self.values
         if values.ndim == 2 and values.shape[1] % 2 == 0:
@@ -136,12 +136,12 @@ class Predictions:
             )
         return replace(self, values=values[..., :2].astype(np.float64, copy=False))
 
-    def reordered(self, order: list[int]) -> "Predictions":
+    def reordered(self, order: list[int]) -> Predictions:
         """The same faces with their points in this order."""
         hidden = None if self.hidden is None else self.hidden[:, order]
         return replace(self, values=self.values[:, order], hidden=hidden)
 
-    def as_labels(self) -> "Predictions":
+    def as_labels(self) -> Predictions:
         """The same for true points, where a third value of 0, 1 or 2 is COCO's visibility."""
         shapes = self.as_shapes()
         if self.values.shape[2:] != (3,):
@@ -154,7 +154,7 @@ class Predictions:
             shapes, values=points, hidden=flags == 1 if flags.max() == 2 else self.hidden
         )
 
-    def as_vectors(self) -> "Predictions":
+    def as_vectors(self) -> Predictions:
         """The same rows with values of shape (images, dimensions)."""
         values = self.values
         if values.ndim == 3 and values.shape[1] == 1:

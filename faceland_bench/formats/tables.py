@@ -57,11 +57,11 @@ class Table:
             return self.body
         return b"\n".join(b" ".join(line.split()) for line in self.body.split(b"\n"))
 
-    def headed(self, names: Sequence[str]) -> "Table":
+    def headed(self, names: Sequence[str]) -> Table:
         """The same rows under other names."""
         return replace(self, header=list(names), names=list(map(column_name, names)))
 
-    def from_this_line(self, names: Sequence[str]) -> "Table":
+    def from_this_line(self, names: Sequence[str]) -> Table:
         """For a table without a header: what was taken for one is its first row."""
         return replace(self.headed(names), first_line=self.first_line - 1)
 

@@ -33,13 +33,13 @@ def alignment_maps(points: Floats, template: str, size: int | None = None) -> Fl
     with np.errstate(invalid="ignore", divide="ignore"):
         if template == "arcface":
             used = [0, 1, 3, 4] if z.shape[1] == 5 else [0, 1]
-            centre, anchor = z[:, used].mean(axis=1), _ARCFACE[used].mean()
+            centre, anchor = z[:, used].mean(axis=1), complex(_ARCFACE[used].mean())
             offsets = _ARCFACE[used] - anchor
             factor = z[:, used] @ offsets.conj() / (abs(offsets) ** 2).sum()
         else:
             centre, across = z[:, :2].mean(axis=1), z[:, 1] - z[:, 0]
             level, anchor = across / abs(across), (native - 1) / 2 + 1j * _EYE_ROW[template]
-            drop = (
+            drop: Floats = (
                 ((z[:, 3:].mean(axis=1) - centre) / level).imag
                 if z.shape[1] == 5
                 else _DROP * abs(across)

@@ -92,7 +92,7 @@ def _captioned(picture: Picture, caption: str) -> Picture:
 
 
 def sheet(pictures: Iterable[Picture], captions: Iterable[str], columns: int = 6) -> Picture:
-    tiles = list(map(_captioned, pictures, captions))
+    tiles = list(map(_captioned, pictures, captions, strict=True))
     columns = min(columns, len(tiles))
     padded = [*tiles, *[np.full_like(tiles[0], 255)] * (-len(tiles) % columns)]
     return np.vstack([np.hstack(padded[i : i + columns]) for i in range(0, len(padded), columns)])

@@ -27,7 +27,7 @@ class Reader:
         self._sources, self._numbers = sources, numbers
         self._last: tuple[tuple[int, bool], NDArray[Any]] | None = None
 
-    def take(self, rows: Ints) -> "Reader":
+    def take(self, rows: Ints) -> Reader:
         return Reader(self._sources, self._numbers[rows])
 
     def by_image(self) -> list[Ints]:
@@ -85,7 +85,7 @@ class Faces:
         sources: Sequence[ImageSource],
         boxes: ArrayLike | None = None,
         images: ArrayLike | None = None,
-    ) -> "Faces":
+    ) -> Faces:
         """Faces in paths or arrays. `images` says which source each box is in, if not one each."""
         if isinstance(sources, str | os.PathLike) or getattr(sources, "ndim", 0) == 2:
             raise BenchError("expected a list of paths or arrays. Put one image in a list.")

@@ -77,7 +77,7 @@ def header(source: files.PathLike | bytes) -> Header:
         raise
     except Image.DecompressionBombError:
         width, height = MAX_PIXELS, 2
-    except (OSError, ValueError, SyntaxError, EOFError, TypeError):
+    except OSError, ValueError, SyntaxError, EOFError, TypeError:
         return Header(0, 0)
     check_pixels(width, height)
     return Header(width, height, turn, is_grey, more, tags.get(_PHOTOMETRIC) == 0)

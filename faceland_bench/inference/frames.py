@@ -29,7 +29,7 @@ class Frame:
     tracks: list[int] = field(default_factory=list)
     regions: list[dict[str, float]] = field(default_factory=list)
 
-    def fetch(self) -> "Frame":
+    def fetch(self) -> Frame:
         """A video must be read in order and by one thread, so this is apart from `decode`."""
         if self.file.frame is not None:
             with located(self.file.path):

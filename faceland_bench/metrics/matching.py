@@ -133,7 +133,7 @@ class Match:
 
 def _may_be_one_set(gallery: Ints, probes: Ints) -> bool:
     """Whether both sides list the same subjects, some of them with a second image to match."""
-    return np.array_equal(gallery, probes) and np.bincount(gallery).max(initial=0) > 1
+    return np.array_equal(gallery, probes) and int(np.bincount(gallery).max(initial=0)) > 1
 
 
 def match(

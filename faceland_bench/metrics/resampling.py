@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from functools import cache
 from statistics import NormalDist
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -28,7 +29,7 @@ class Resampled:
     """The effective number of samples, should the replicates not vary."""
 
     @classmethod
-    def over(cls, folds: "list[Resampled]") -> "Resampled":
+    def over(cls, folds: list[Resampled]) -> Resampled:
         """Those of the mean over folds, which may share their subjects."""
         units = np.unique(np.concatenate([fold.units for fold in folds]))
         return cls(
@@ -58,7 +59,7 @@ class Bootstrap:
         self.weights: NDArray[np.float64] = counts.astype(np.float64)
         """(units, REPLICATES)"""
 
-    def sums(self, subjects: Ints, values: NDArray[np.generic] | None = None) -> Floats:
+    def sums(self, subjects: Ints, values: NDArray[Any] | None = None) -> Floats:
         """Per unit, the sum of `values`, or the count of samples."""
         return np.bincount(self.unit_of[subjects], values, self.units).astype(np.float64)
 

@@ -36,7 +36,7 @@ class OverSeeds:
     """The part of `between` that the replicates hold too."""
 
     @classmethod
-    def of(cls, values: Sequence[float], replicates: Floats, units: int) -> "OverSeeds":
+    def of(cls, values: Sequence[float], replicates: Floats, units: int) -> OverSeeds:
         """`replicates` has a row for each seed, all from the same draws of subjects."""
         count, mean = len(values), replicates.mean(axis=0)
         if count == 1:

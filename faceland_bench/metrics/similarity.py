@@ -40,7 +40,7 @@ class Similarity(Protocol):
 
     def pairs(self, rows: Ints, columns: Ints) -> Floats: ...
 
-    def part(self, probes: Mask, gallery: Mask) -> "Similarity": ...
+    def part(self, probes: Mask, gallery: Mask) -> Similarity: ...
 
 
 def unit_rows(vectors: NDArray[Any]) -> Floats:
@@ -108,7 +108,7 @@ class Cosine:
             list(threads.computed(from_a_product, grouped(blocks)))
         return scores
 
-    def part(self, probes: Mask, gallery: Mask) -> "Cosine":
+    def part(self, probes: Mask, gallery: Mask) -> Cosine:
         return Cosine(self.gallery[gallery], self.probes[probes])
 
 
@@ -148,7 +148,7 @@ class ScoreMatrix:
         scores = np.multiply(self.scores[rows, columns], self.sign, dtype=np.float64)
         return np.where(self.failed_probes[rows], np.nan, scores)
 
-    def part(self, probes: Mask, gallery: Mask) -> "ScoreMatrix":
+    def part(self, probes: Mask, gallery: Mask) -> ScoreMatrix:
         scores = np.multiply(self.scores[np.ix_(probes, gallery)], self.sign, dtype=np.float64)
         scores[self.failed_probes[probes]] = np.nan
         return ScoreMatrix(scores)

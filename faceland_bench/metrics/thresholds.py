@@ -117,4 +117,4 @@ def cross_validated(folds: Sequence[Trials]) -> list[float]:
             highest = np.r_[-np.inf, scores][np.searchsorted(scores, chosen)]
             highest[fold] = -np.inf
             below = np.maximum(below, highest)
-    return list(map(_halfway, chosen.tolist(), below.tolist()))
+    return list(map(_halfway, chosen.tolist(), below.tolist(), strict=True))

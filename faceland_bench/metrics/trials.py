@@ -118,12 +118,12 @@ class MatrixTrials(Trials):
         self.best_mate, mated = np.full(len(self.mates), np.nan), self.mates > 0
         self.best_mate[mated] = np.fmax.reduceat(self.genuine, self._starts[:-1][mated])
 
-    def checked(self) -> "MatrixTrials":
+    def checked(self) -> MatrixTrials:
         if not self.mates.any():
             raise BenchError("no probe has a mate in the gallery. Check the subject labels.")
         return self
 
-    def part(self, probes: Mask, gallery: Mask) -> "MatrixTrials":
+    def part(self, probes: Mask, gallery: Mask) -> MatrixTrials:
         subjects = self.gallery_subjects[gallery], self.probe_subjects[probes]
         return MatrixTrials(self.scores.part(probes, gallery), *subjects)
 
@@ -203,7 +203,7 @@ class ListTrials(Trials):
         assert self._images is not None
         return np.searchsorted(self._images, np.arange(int(self._images[-1]) + 2))
 
-    def checked(self) -> "ListTrials":
+    def checked(self) -> ListTrials:
         failed = np.count_nonzero(np.isnan(self._scores) & ~self._same)
         _check_lists(self.genuine, self.pairs - len(self.genuine), int(failed))
         return self
@@ -247,7 +247,7 @@ class SeparateTrials(Trials):
     def _subjects_of(self, places: Ints) -> Ints:
         return places if self._subjects is None else self._subjects[places]
 
-    def checked(self) -> "SeparateTrials":
+    def checked(self) -> SeparateTrials:
         _check_lists(self.genuine, len(self._impostors), int(np.isnan(self._impostors).sum()))
         return self
 

@@ -74,7 +74,7 @@ class Benchmark:
         return self._tests[fold]
 
     @cached_property
-    def trainer(self) -> "Benchmark":
+    def trainer(self) -> Benchmark:
         """The benchmark whose folds supply the training data."""
         if self.protocol.train.protocol is None:
             return self

@@ -63,7 +63,7 @@ def _fields(path: Path, depth: int = 0) -> dict[str, Any]:
     return parent | own | {key: parent[key] | own[key] for key in shared}
 
 
-def get(protocol: "files.PathLike | Protocol") -> Protocol:
+def get(protocol: files.PathLike | Protocol) -> Protocol:
     """A bundled protocol by name, or a `.toml` file by path."""
     if isinstance(protocol, Protocol):
         return protocol

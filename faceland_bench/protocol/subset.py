@@ -50,7 +50,7 @@ class Subset:
     unscorable: int = 0
     """How many labelled faces were removed because their normaliser cannot be computed."""
 
-    def filtered(self, keep: Mask | Ints) -> "Subset":
+    def filtered(self, keep: Mask | Ints) -> Subset:
         """Only these faces."""
         return replace(self, rows=self.rows[keep], in_gallery=self.in_gallery[keep])
 

@@ -42,7 +42,7 @@ class Difference:
             return None
         return self.first if (self.difference > 0) == self.higher_is_better else self.second
 
-    def reversed(self) -> "Difference":
+    def reversed(self) -> Difference:
         """`second` minus `first`."""
         return replace(
             self,

@@ -35,7 +35,7 @@ class Entry:
     rescored: bool = False
 
     @classmethod
-    def of(cls, source: Path | Result) -> "Entry":
+    def of(cls, source: Path | Result) -> Entry:
         result = source if isinstance(source, Result) else Result.load(source)
         with located(source if isinstance(source, Path) else result.name):
             task = tasks.get(result.task)

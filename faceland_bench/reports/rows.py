@@ -59,7 +59,7 @@ class Row:
         self.name = entry_name(self.first)
 
     @classmethod
-    def of(cls, result: Result) -> "Row":
+    def of(cls, result: Result) -> Row:
         """A result that was just scored and needs no audit, to show but not to test."""
         return cls([Entry(result, result, {}, {}, "")])
 

@@ -98,7 +98,9 @@ Outcomes = Iterator[tuple[Job, str]]
 def _start_worker(workers: int) -> None:
     """Share the cores, and end with the study even if it is killed."""
     if workers > 1:
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 1) // workers)))
+        os.environ.setdefault(
+            "OMP_NUM_THREADS", str(max(1, (os.process_cpu_count() or 1) // workers))
+        )
 
     def follow_parent() -> None:
         parent = multiprocessing.parent_process()

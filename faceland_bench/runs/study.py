@@ -147,7 +147,7 @@ class Plan:
         jobs: int = 1,
         slurm: Mapping[str, Any] | None = None,
         monitor: Monitor | None = None,
-    ) -> "Plan":
+    ) -> Plan:
         """Do every job that is not yet done. A failed job is recorded, and the others go on.
 
         In a script, call this under `if __name__ == "__main__"`.

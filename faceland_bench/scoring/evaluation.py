@@ -93,11 +93,11 @@ class Evaluation:
         """Say which convention, if any, gives a claimed figure."""
         return claims.explain(claim, result, ())
 
-    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self) -> Iterator[tuple[str, Figure]]:
         """Plots for a report besides the curves, with their captions."""
         return iter(())
 
-    def worst_cases(self) -> tuple[list["Case"], str]:
+    def worst_cases(self) -> tuple[list[Case], str]:
         """The worst cases of all folds in the dataset's own images, and how to read them."""
         raise BenchError("--images needs a protocol or a truth file with image paths.")
 

@@ -75,7 +75,9 @@ class MeanEvaluation(FoldEvaluation):
 
     def score(self, seed: str | None) -> Scored:
         codes, subjects = self.numbered_subjects()
-        scored = Scored(self.metrics, list(map(self._fold, self.subsets, codes)), subjects)
+        scored = Scored(
+            self.metrics, list(map(self._fold, self.subsets, codes, strict=True)), subjects
+        )
         if seed is not None:
             bootstrap = Bootstrap(subjects, seed)
             for key in scored.metrics:

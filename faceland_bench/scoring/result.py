@@ -59,7 +59,7 @@ class Samples(Struct, omit_defaults=True, gc=False):
     """For each genuine pair that did not fail, the impostors at or above its score."""
     exceeded: list[Tally] = []
     impostors: Tally = 0
-    open_set: "Samples | None" = None
+    open_set: Samples | None = None
     """The same four for open-set searches: mated probes for genuine pairs, and the rest for
     impostors.
     """
@@ -231,12 +231,12 @@ class Result(Struct, kw_only=True):
         guard.write(path, self.to_json(), self.origin)
 
     @classmethod
-    def load(cls, path: files.PathLike) -> "Result":
+    def load(cls, path: files.PathLike) -> Result:
         """Read a result file."""
         return cls.from_json(files.read_bytes(path), path)
 
     @classmethod
-    def from_json(cls, content: bytes, path: files.PathLike) -> "Result":
+    def from_json(cls, content: bytes, path: files.PathLike) -> Result:
         """Read the content of a result file. `path` is named in errors."""
         data = content.removeprefix(codecs.BOM_UTF8)
         with located(path):

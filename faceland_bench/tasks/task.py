@@ -151,7 +151,7 @@ class Task(FoldRules):
             table if role == "test" else table.with_columns(map(subset.column, self.label_columns))
         )
 
-    def model_io(self) -> "ModelIO":
+    def model_io(self) -> ModelIO:
         """Imported only when it is needed, since scoring touches no pixels."""
         from faceland_bench.tasks.model_io import ModelIO
 
@@ -175,7 +175,7 @@ class Task(FoldRules):
             f"{self.metrics.label(k)}: {self.metrics[k].meaning}" for k in result.metrics
         )
 
-    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
+    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, Figure]:
         """The figures of `fbench plot --protocol`, by the names of their files."""
         raise BenchError(
             "these figures need embeddings. For the task's curves, save the result with "

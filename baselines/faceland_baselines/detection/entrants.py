@@ -69,7 +69,7 @@ class _Thermal(Entrant):
     def inputs(self) -> list[str]:
         return [str(BUNDLED / f"{name}.{kind}") for name in NETWORKS for kind in ("npz", "onnx")]
 
-    def _fine_tuning(self, training: TrainingData, has_face_boxes: bool) -> "FineTuning":
+    def _fine_tuning(self, training: TrainingData, has_face_boxes: bool) -> FineTuning:
         with needs_extra("baselines"):
             from faceland_baselines.detection.fine_tuning import FineTuning
 

@@ -42,7 +42,7 @@ def write_graph(name: str, network: nn.Module, folder: Path) -> None:
     buffer = io.BytesIO()
     with warnings.catch_warnings(action="ignore"):
         torch.onnx.export(
-            network.eval().cpu().to(memory_format=torch.contiguous_format),  # type: ignore[call-overload]
+            network.eval().cpu().to(memory_format=torch.contiguous_format),
             (torch.zeros(1, 1 if is_finder else 2, CROP, CROP),),
             buffer,  # type: ignore[arg-type]
             input_names=["pictures"],

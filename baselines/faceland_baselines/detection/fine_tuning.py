@@ -142,7 +142,7 @@ class FineTuning:
                 return crop, np.full((len(mixing), 2), np.nan), np.array([0, np.nan, np.nan])
             face = dice.randrange(len(rows))
             corners = places[face, 68:PLACES]
-            crop, to_crop = self._crop(rows[face], corners.ravel(), mirrored, dice)
+            crop, to_crop = self._crop(int(rows[face]), corners.ravel(), mirrored, dice)
             labels = geometry.transform(to_crop, places[face])
             half = (corners[1] - corners[0]) / 2 * np.hypot(*to_crop[0, :2])
             labels[68:PLACES] = labels[68:PLACES].mean(axis=0) + [-half, half]

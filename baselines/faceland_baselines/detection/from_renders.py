@@ -44,7 +44,7 @@ def frame_example(studio: Studio, dice: Dice) -> Example:
         left, top, right, bottom = window.clip(0, FRAME).round().astype(int)
         picture, boxes = picture[top:bottom, left:right], boxes - [left, top, left, top]
     in_view = ((boxes[:, :2] + boxes[:, 2:]) / 2 < picture.shape[::-1]).all(axis=1)
-    contrast = inputs.padded(inputs.local_contrast(picture), FRAME, FRAME)
+    contrast = inputs.padded(inputs.local_contrast(np.asarray(picture, np.float32)), FRAME, FRAME)
     return contrast[None], finder_targets(boxes[in_view], FRAME, ignored=boxes[~in_view])
 
 
@@ -54,7 +54,7 @@ def crop_example(studio: Studio, dice: Dice) -> Example:
     if face is not None:
         places = np.r_[face.points[:68], face.box.reshape(2, 2)]
         judgements = np.array([1, face.yaw, face.pitch])
-    return inputs.two_exposures(picture), places, judgements
+    return inputs.two_exposures(np.asarray(picture, np.float32)), places, judgements
 
 
 def train_finder(studio: Studio, recipe: Recipe, context: Context) -> Finder:

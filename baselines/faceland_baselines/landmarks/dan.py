@@ -70,6 +70,6 @@ class Dan(nn.Module):
     def forward(self, crops: Tensor, kernels: Sequence[Tensor] | None = None) -> Tensor:
         return self.mean_shape + self.offsets(crops, kernels)
 
-    def folded(self) -> "Dan":
+    def folded(self) -> Dan:
         pairs = {f"convs.{index}": f"norms.{index}" for index in range(len(self.convs))}
         return folded(self, pairs | {"fc1": "fc1_norm"})

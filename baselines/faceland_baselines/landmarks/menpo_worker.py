@@ -106,6 +106,6 @@ def fit(crop: NDArray[Any], start: NDArray[Any], iterations: int) -> NDArray[Any
     """NaN where the fit breaks down, which counts as a missed face."""
     try:
         result = _fitter.fit_from_shape(_image(crop), _menpo().shape.PointCloud(start), iterations)
-    except (np.linalg.LinAlgError, ValueError):
+    except np.linalg.LinAlgError, ValueError:
         return np.full(start.shape, np.nan)
     return np.asarray(result.final_shape.points)

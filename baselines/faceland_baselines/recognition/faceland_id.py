@@ -110,7 +110,7 @@ class FacelandId(Entrant):
         s = self.settings
         soft = np.asarray(cv2.GaussianBlur(crop, (0, 0), s.blur), np.float32)
         gradients = dense_hog(soft, s.cell)[:, 3::6, 3::6]
-        band = cv2.GaussianBlur(soft, (0, 0), 1) - cv2.GaussianBlur(soft, (0, 0), 6)
+        band: NDArray[Any] = cv2.GaussianBlur(soft, (0, 0), 1) - cv2.GaussianBlur(soft, (0, 0), 6)
         band /= np.sqrt(cv2.GaussianBlur(band**2, (0, 0), 6) + 0.1 * np.mean(band**2) + 1e-12)
         parts = [gradients, s.tones * 0.3 * band[1::3, 1::3]]
         if s.coarse:

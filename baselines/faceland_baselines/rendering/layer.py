@@ -33,7 +33,7 @@ class Layer:
 
 
 def _fixed(points: ArrayLike) -> list[NDArray[np.int32]]:
-    return [np.multiply(points, 1 << _SUBPIXEL_BITS).astype(np.int32)]
+    return [(np.asarray(points) * (1 << _SUBPIXEL_BITS)).astype(np.int32)]
 
 
 def fill(canvas: NDArray[Any], outline: ArrayLike, colour: Colour) -> None:

@@ -49,7 +49,7 @@ class Studio:
     backgrounds: list[Pixels]
 
     @staticmethod
-    def stocked(model: HeadModel, count: int, seed: int | str) -> "Studio":
+    def stocked(model: HeadModel, count: int, seed: int | str) -> Studio:
         """`count` heads that show a face, with backs of heads and backgrounds in proportion."""
         renderer, dice = HeadRenderer(model), Dice(seed)
         return Studio(
@@ -93,7 +93,8 @@ class Studio:
         while scale < 0.55:  # halve it until it can be sampled without aliasing
             sprite, scale = np.asarray(cv2.pyrDown(sprite), np.float32), scale * 2
             from_sprite = from_sprite * [2, 2, 1]
-        heat, cover = cv2.split(cv2.warpAffine(sprite, from_sprite, (size, size)))
+        planes = cv2.split(cv2.warpAffine(sprite, from_sprite, (size, size)))
+        heat, cover = map(np.asarray, planes)
         Layer(heat * (dice.uniform(0.88, 1.1) / heads.LEVELS), cover / 255).lay_on(picture)
         return RenderedFace(transform(to_picture, head.points), head.yaw, head.pitch)
 

@@ -62,7 +62,7 @@ class Person:
         offsets = [[-eyes, 0], [eyes, 0], [0, nose], [-lips, mouth], [lips, mouth]]
         self._shape = _SHAPE + np.array(offsets) + random.randn(5, 2) * 0.7
         width, height = random.uniform(0.9, 1.1, 2) * (42, 54)
-        self._head = _blob(np.array([64, 64]), width, height, power=6)
+        self._head = _blob(np.array([64.0, 64.0]), width, height, power=6)
         self._shared = _pattern(random, 9, (CANVAS, CANVAS))
         self._own = {name: _pattern(random, 12, (CANVAS, CANVAS)) for name in LOOKS}
 

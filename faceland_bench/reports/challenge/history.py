@@ -33,7 +33,7 @@ class History:
     """The rows of every `names.csv` so far, with the box of each test face, all as text."""
 
     @classmethod
-    def kept_in(cls, private: Path) -> "History":
+    def kept_in(cls, private: Path) -> History:
         if (private / FILE).is_file():
             return cls(read_columns(private / FILE, *_COLUMNS).text.fill_null(""))
         if (private / NAMES).is_file():

@@ -41,11 +41,11 @@ class Form:
     """The type of its pixels. `None` stands for any, stretched to 8 bits."""
 
     @classmethod
-    def of(cls, image: NDArray[Any]) -> "Form":
+    def of(cls, image: NDArray[Any]) -> Form:
         return cls(image.shape[1], image.shape[0], image.ndim == 3, image.dtype.name)
 
     @classmethod
-    def common_to(cls, forms: Sequence["Form"]) -> "Form":
+    def common_to(cls, forms: Sequence[Form]) -> Form:
         width, height = np.median([(f.width, f.height) for f in forms], axis=0).astype(int).tolist()
         depth = forms[0].depth if len({form.depth for form in forms}) == 1 else None
         return cls(width, height, all(form.is_colour for form in forms), depth)

@@ -19,7 +19,7 @@ class Secret:
     key: str
 
     @classmethod
-    def kept_in(cls, private: Path) -> "Secret":
+    def kept_in(cls, private: Path) -> Secret:
         """The secret of an earlier build, or else a new one."""
         if not (private / SECRET).is_file():
             return cls(secrets.token_hex(32))

@@ -30,7 +30,7 @@ class Renamed:
     @classmethod
     def of(
         cls, manifest: Manifest, rows: Ints, images: pl.Series, secret: Secret, scope: str
-    ) -> "Renamed":
+    ) -> Renamed:
         """`images` name the picture of each of the manifest's rows.
 
         Subjects of the same name get the same new one only within a `scope`.

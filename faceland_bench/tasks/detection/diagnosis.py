@@ -57,7 +57,9 @@ def _centres(boxes: Floats) -> Floats:
 def _commonest(values: Floats, tolerance: float) -> Floats:
     """The median of the largest cluster of rows."""
     agreeing = np.abs(values[:, None] - values).max(axis=2) <= tolerance
-    return np.asarray(np.median(values[agreeing[agreeing.sum(axis=1).argmax()]], axis=0))
+    most_agreed = agreeing.sum(axis=1).argmax()
+    cluster = values[agreeing[most_agreed]]
+    return np.asarray(np.median(cluster, axis=0))
 
 
 class _Sample:

@@ -191,7 +191,7 @@ class DetectionEvaluation(FoldEvaluation):
 
         return claims.explain(claim, result, map(readings, self.detected.values()))
 
-    def worst_cases(self) -> tuple[list["Case"], str]:
+    def worst_cases(self) -> tuple[list[Case], str]:
         from faceland_bench.tasks.detection.pictures import worst_frames
 
         caption = "The frames with the most missed and false faces. Blue: truth. Orange: detection."

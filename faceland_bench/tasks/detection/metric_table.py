@@ -80,7 +80,7 @@ class FaceValues:
         return Samples(self.subjects[order].tolist(), values=values)
 
     @classmethod
-    def of_samples(cls, samples: Samples) -> "FaceValues":
+    def of_samples(cls, samples: Samples) -> FaceValues:
         values, subjects = samples.values, np.array(samples.subjects, np.intp)
         false_above = np.array([values[key] for key in _FALSE_KEYS], np.intp)
         assert false_above.shape[1] == len(subjects) and (false_above >= NONE).all()

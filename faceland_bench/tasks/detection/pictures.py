@@ -15,7 +15,7 @@ def _mistakes(fold: Detected) -> tuple[Ints, Ints]:
     """Each frame's missed faces, and its false ones among as many detections as there are faces."""
     outcome, frames = fold.outcome, len(fold.labels.frames)
     missed = fold.labels.truth.frames[outcome.wanted][outcome.found_by[0] == NONE]
-    best = np.arange(min(len(fold.ranked), outcome.wanted.sum()))
+    best = np.arange(min(len(fold.ranked), int(outcome.wanted.sum())))
     false = fold.ranked.frames[np.setdiff1d(best, outcome.contenders[outcome.taken[0] != NONE])]
     return np.bincount(missed, minlength=frames), np.bincount(false, minlength=frames)
 

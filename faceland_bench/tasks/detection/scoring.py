@@ -44,7 +44,7 @@ class Detected:
     @classmethod
     def of(
         cls, subset: Subset, labels: Labels, found: Detections, points: Floats | None, units: Ints
-    ) -> "Detected":
+    ) -> Detected:
         order = ranking(found)
         points = None if points is None else points[order]
         return cls(subset, labels, found.take(order), points, units, len(found) - len(order))
@@ -79,7 +79,7 @@ class Detected:
             errors[usable] = normalised_errors(truth[usable], found, lengths[usable], labelled)
         return errors, usable
 
-    def within(self, rows: Ints) -> "Detected":
+    def within(self, rows: Ints) -> Detected:
         """The frames of these manifest rows, with any other faces in them ignored."""
         labels, frames = self.labels, frames_of(self.subset.manifest)
         is_kept = frames.holding(rows)[labels.frames]

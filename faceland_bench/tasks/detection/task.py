@@ -109,7 +109,7 @@ class Detection(Task):
         points = None if manifest.points is None else subset.points
         return with_numbers(table, points, None, face_boxes(manifest)[subset.rows], subset.hidden)
 
-    def model_io(self) -> "ModelIO":
+    def model_io(self) -> ModelIO:
         from faceland_bench.tasks.detection.model_io import DetectionIO
 
         return DetectionIO()

@@ -35,7 +35,7 @@ class _Faces:
     scheme: Scheme
 
     @classmethod
-    def of(cls, predicted: Predicted) -> "_Faces":
+    def of(cls, predicted: Predicted) -> _Faces:
         found = np.flatnonzero(np.abs(predicted.given[:, 0, 0]) < 1e9)
         found = found[:: max(1, len(found) // _SAMPLE)]
         found = found[(np.abs(predicted.given[found]) < 1e9).all(axis=(1, 2))]
@@ -50,7 +50,7 @@ class _Faces:
     def nme(self, points: Floats) -> float:
         return float(normalised_errors(self.subset.points, points, self.subset.normalisers).mean())
 
-    def tracks(self, change: "Floats", scale: Floats | float, origin: Floats | float) -> bool:
+    def tracks(self, change: Floats, scale: Floats | float, origin: Floats | float) -> bool:
         """Whether faces fit their own predictions better than another face's, as no mean shape
         does.
         """

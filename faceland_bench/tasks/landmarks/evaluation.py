@@ -80,7 +80,7 @@ class LandmarkEvaluation(FoldEvaluation):
         readings = (landmark_readings(claim.key, fold) for fold in self.predicted.values())
         return claims.explain(claim, result, readings)
 
-    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self) -> Iterator[tuple[str, Figure]]:
         if self.options.annotations is not None:
             from faceland_bench.tasks.landmarks.pictures import ellipses
 
@@ -91,7 +91,7 @@ class LandmarkEvaluation(FoldEvaluation):
             caption = "Annotators' 95% ellipses and the predictions, in percent of the normaliser"
             yield caption, ellipses(folds, clouds)
 
-    def worst_cases(self) -> tuple[list["Case"], str]:
+    def worst_cases(self) -> tuple[list[Case], str]:
         from faceland_bench.tasks.landmarks.pictures import worst_faces
 
         legend = "The faces with the largest errors. Blue, numbered: truth. Orange: prediction."

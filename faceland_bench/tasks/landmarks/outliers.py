@@ -35,8 +35,9 @@ def add_outliers(
             f"{squared.size - len(face)} annotator clouds are degenerate (on one line or one spot) "
             "and are left out of the outlier rates."
         )
+    cloud_sizes = [len(clouds[row]) for row in rows.tolist()]
     for level in LEVELS:
-        small_sample = np.array([hotelling_cut(level / 100, len(clouds[row])) for row in rows])
+        small_sample = np.array([hotelling_cut(level / 100, size) for size in cloud_sizes])
         for name, cut in (("outliers", chi2_cut(level / 100)), ("hotelling", small_sample)):
             key, outside = f"{name}@{level}", squared[face, point] > cut
             if outside.size == 0:

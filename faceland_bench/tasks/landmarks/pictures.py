@@ -58,11 +58,11 @@ def worst_faces(folds: dict[int, Predicted]) -> list[drawing.Case]:
     """Missed faces come first, from each fold in turn, but leave most places to predictions."""
     missed, found = [], []
     for number, fold in folds.items():
-        for turn, place in enumerate(np.flatnonzero(np.isnan(fold.errors))[:_WORST]):
-            missed.append((turn, number, int(place)))
+        for turn, place in enumerate(np.flatnonzero(np.isnan(fold.errors))[:_WORST].tolist()):
+            missed.append((turn, number, place))
         predicted_places = np.argsort(-fold.errors)[:_WORST]  # NaN comes last
-        for place in predicted_places[~np.isnan(fold.errors[predicted_places])]:
-            found.append((-fold.errors[place], number, int(place)))
+        for place in predicted_places[~np.isnan(fold.errors[predicted_places])].tolist():
+            found.append((-fold.errors[place], number, place))
     faces = sorted(missed)[: max(_WORST // 3, _WORST - len(found))] + sorted(found)
     cases = []
     for _, number, place in faces[:_WORST]:

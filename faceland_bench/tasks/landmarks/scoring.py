@@ -133,7 +133,7 @@ def score_landmarks(
     """`codes` number each fold's subjects. With a `seed`, intervals are added."""
     predicted = list(folds.values())
     first, threshold = predicted[0].subset, predicted[0].subset.protocol.threshold
-    results = list(map(_fold_result, folds, predicted, codes))
+    results = list(map(_fold_result, folds, predicted, codes, strict=True))
     curves = landmark_curves([fold.errors for fold in predicted], threshold)
     scored = Scored(METRICS, results, subjects, curves, points=_by_point(predicted))
     bootstrap = None if seed is None else Bootstrap(subjects, seed)

@@ -115,7 +115,7 @@ class Landmarks(Task):
             return with_numbers(table, None, subset.boxes.round(3))
         return with_numbers(table, subset.points, subset.exact_boxes.round(3), hidden=subset.hidden)
 
-    def model_io(self) -> "ModelIO":
+    def model_io(self) -> ModelIO:
         from faceland_bench.tasks.landmarks.model_io import LandmarkIO
 
         return LandmarkIO()

@@ -56,7 +56,7 @@ class AlignmentPoints:
     @classmethod
     def choose(
         cls, mode: str, landmarks: Submission | None, subsets: list[Subset]
-    ) -> "AlignmentPoints":
+    ) -> AlignmentPoints:
         """`auto` takes the most points that every training and test image has."""
         if mode not in MODES:
             raise unknown("alignment", mode, MODES)

@@ -44,7 +44,7 @@ class Development:
         """For the signature."""
         return "eer" if self.far is None else far_key(self.far, "far")
 
-    def applied_to(self, are_distances: bool, benchmark: Benchmark | None = None) -> "Development":
+    def applied_to(self, are_distances: bool, benchmark: Benchmark | None = None) -> Development:
         """Refuse thresholds that are on another scale, or are not this protocol's."""
         with located(self.source):
             if are_distances != self.are_distances:

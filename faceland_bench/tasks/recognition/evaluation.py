@@ -124,14 +124,14 @@ class RecognitionEvaluation(FoldEvaluation):
     def explain(self, claim: Claim, result: Result) -> str:
         return explain_claim(claim, result, (trials for _, trials in self.trials()))
 
-    def embedded(self) -> "Embedded":
+    def embedded(self) -> Embedded:
         from faceland_bench.tasks.recognition.pictures import Embedded
 
         fold, sides = next(iter(self.sides.items()))
         with located(self.submission.source):
             return Embedded(self.name, sides.compared, self.similarity(fold))
 
-    def figures(self) -> Iterator[tuple[str, "Figure"]]:
+    def figures(self) -> Iterator[tuple[str, Figure]]:
         from faceland_bench.tasks.recognition import pictures
 
         with suppress(BenchError):  # a score matrix, or too few embeddings to draw
@@ -139,7 +139,7 @@ class RecognitionEvaluation(FoldEvaluation):
             yield "Embeddings of the first fold", pictures.view(embedded)
             yield "Variance against PCA dimension", pictures.variances([embedded])
 
-    def worst_cases(self) -> tuple[list["Case"], str]:
+    def worst_cases(self) -> tuple[list[Case], str]:
         from faceland_bench.tasks.recognition.pictures import worst_matches
 
         ranks = {fold: survey(trials).ranks for fold, trials in self.trials()}

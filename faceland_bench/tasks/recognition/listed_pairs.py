@@ -103,7 +103,7 @@ class ListedPairs:
     """The number of the first pair, where each counts as a subject."""
 
     @classmethod
-    def of(cls, listed: PairList, distances: bool) -> "ListedPairs":
+    def of(cls, listed: PairList, distances: bool) -> ListedPairs:
         assert listed.scores is not None and listed.genuine is not None
         genuine, distances = listed.genuine, distances or listed.are_distances
         subjects, names = subjects_of(listed, genuine), listed.names
@@ -128,7 +128,7 @@ class ListedPairs:
     def names_subjects(self) -> bool:
         return "probe" in self.pairs.columns
 
-    def divided_by(self, column: str) -> Iterator[tuple[str, "ListedPairs"]]:
+    def divided_by(self, column: str) -> Iterator[tuple[str, ListedPairs]]:
         values = self.groups[column]
         if values.n_unique() > _MOST_PARTS:
             raise BenchError(f"its column '{column}' has over {_MOST_PARTS} values, the limit.")
@@ -139,7 +139,7 @@ class ListedPairs:
             yield value, replace(self, pairs=pairs, groups=groups, first_subject=first)
             first += len(pairs)
 
-    def folds(self) -> dict[int, "ListedPairs"]:
+    def folds(self) -> dict[int, ListedPairs]:
         """By their own numbers if those count from 1, and otherwise numbered in turn."""
         parts = dict(self.divided_by("fold")) if "fold" in self.groups.columns else {"1": self}
         numbers = [int(name) if name.isdecimal() and len(name) < 7 else 0 for name in parts]
@@ -149,7 +149,7 @@ class ListedPairs:
             n: part.with_failed_probes() for n, part in zip(numbers, parts.values(), strict=True)
         }
 
-    def with_failed_probes(self) -> "ListedPairs":
+    def with_failed_probes(self) -> ListedPairs:
         return replace(self, pairs=_with_failed_probes(self.pairs))
 
     def unranked_trials(self) -> ListTrials | SeparateTrials:

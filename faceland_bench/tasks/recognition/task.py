@@ -125,7 +125,7 @@ class Recognition(Task):
             return table
         return table.with_columns(role=np.where(subset.in_gallery, "gallery", "probe"))
 
-    def model_io(self) -> "ModelIO":
+    def model_io(self) -> ModelIO:
         from faceland_bench.tasks.recognition.model_io import RecognitionIO
 
         return RecognitionIO()
@@ -147,7 +147,7 @@ class Recognition(Task):
     def describe_method(self, result: Result) -> str:
         return methods(result)
 
-    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, "Figure"]:
+    def plot_submissions(self, evaluations: Sequence[FoldEvaluation]) -> dict[str, Figure]:
         from faceland_bench.tasks.recognition import pictures
 
         entries = [e.embedded() for e in evaluations if isinstance(e, RecognitionEvaluation)]
