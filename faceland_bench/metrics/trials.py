@@ -105,9 +105,9 @@ class MatrixTrials(Trials):
         self.mates = np.searchsorted(ordered, probe_subjects, "right") - first
         self._starts = np.concatenate([[0], np.cumsum(self.mates)])
         self._rows = np.repeat(np.arange(len(first)), self.mates)
-        self._columns = self._by_subject[
-            np.arange(len(self._rows)) + (first - self._starts[:-1])[self._rows]
-        ]
+        offsets = first - self._starts[:-1]
+        places = np.arange(len(self._rows)) + offsets[self._rows]
+        self._columns = self._by_subject[places]
         if same_images:
             others = self._rows != self._columns
             self._rows, self._columns = self._rows[others], self._columns[others]
