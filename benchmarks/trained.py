@@ -6,7 +6,6 @@ python benchmarks/trained.py PROTOCOL RUN_FOLDER, on the test faces of each fold
 import sys
 import tempfile
 from collections import defaultdict
-from dataclasses import replace
 from pathlib import Path
 
 import cv2
@@ -19,34 +18,30 @@ from scipy.stats import spearmanr
 from faceland_bench import metrics
 from faceland_bench.entrants import models
 from faceland_bench.imaging.geometry import around, transform
+from faceland_bench.running import Faces
 from faceland_bench.tasks import open_benchmark
 from faceland_bench.tasks.landmarks.model_io import LandmarkIO
 
 
 def _rolled(faces, truth, degrees):
     turn = cv2.getRotationMatrix2D(tuple(truth.mean(axis=(0, 1))), degrees, 1)
-
-    def read(index, colour):
-        image = faces.image(index)
-        return cv2.warpAffine(image, turn, image.shape[::-1])
-
+    images = map(faces.image, range(len(faces)))
+    rolled = [cv2.warpAffine(image, turn, image.shape[::-1]) for image in images]
     turned = transform(turn, truth)
-    return replace(
-        faces, read=read, boxes=faces.boxes - around(truth, 0.7) + around(turned, 0.7)
-    ), turned
+    return Faces.of(rolled, faces.boxes - around(truth, 0.7) + around(turned, 0.7)), turned
 
 
 def _with_background(faces):
     """Smooth clutter where the background was removed."""
 
-    def read(index, colour):
+    def cluttered(index):
         image = faces.image(index)
         clutter = cv2.resize(
             np.random.default_rng(index).uniform(90, 230, (12, 12)), image.shape[::-1]
         )
         return np.where(image < 40, clutter, image)
 
-    return replace(faces, read=read)
+    return Faces.of([cluttered(index) for index in range(len(faces))], faces.boxes)
 
 
 def _outputs(entrant, faces, calibration):
