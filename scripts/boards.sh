@@ -1,6 +1,6 @@
 #!/bin/bash
 # Train and score every row of the boards: scripts/boards.sh OUTPUT
-# It needs the datasets puj, london, cufs and chips imported, and takes about four hours on one core.
+# It needs the datasets puj, london, cufs and chips imported, and takes many hours on one core.
 # Run it again to resume. DLIB_PYTHON names a Python that has dlib and face-recognition-models.
 set -euo pipefail
 project=$(realpath "$(dirname "$0")/..")
