@@ -5,6 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from faceland_bench.entrants import registry
+from faceland_bench.running import Context
+from faceland_bench.runs.folds import Run
+from faceland_bench.tasks import open_benchmark
+
 FACE = np.array([[-30, -20], [30, -20], [0, 15], [-22, 40], [22, 40]], float)
 ROOT = Path(__file__).parent.parent
 
@@ -68,3 +73,11 @@ def brute_force(scores, gallery, probes, fars, weights=None):
         "eer": np.maximum(far, 1 - vr).min(),
         "area": mate @ wins @ rival / mate.sum() / rival.sum(),
     }
+
+
+def smoke_trainer(name, checkpoint=None, **settings):
+    """A network's trainer for the demo's first fold, in float32, on the GPU if there is one."""
+    config = registry.choose(name, "smoke", {"precision": "float32", **settings})
+    benchmark = open_benchmark(f"demo-{config.kind.task}")
+    training = Run(config, benchmark, Path("runs"), name).training_job(1).training
+    return config.make(Context(config.seed, config.device, checkpoint)).trainer(training)

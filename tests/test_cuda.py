@@ -4,14 +4,11 @@ from pathlib import Path
 
 import pytest
 import torch
+from helpers import smoke_trainer
 from pytest import approx
 
 import faceland_bench as fb
 from faceland_baselines import graphs
-from faceland_bench.entrants import registry
-from faceland_bench.running import Context
-from faceland_bench.runs.folds import Run
-from faceland_bench.tasks import open_benchmark
 
 pytestmark = [
     pytest.mark.skipif(not torch.cuda.is_available(), reason="there is no GPU"),
@@ -28,13 +25,6 @@ MATCHING_NETWORKS = [
     "softmax-ranking",
     "cdl",
 ]
-
-
-def trainer_on_the_gpu(name, checkpoint=None, **settings):
-    config = registry.choose(name, "smoke", {"precision": "float32", **settings})
-    benchmark = open_benchmark(f"demo-{config.kind.task}")
-    training = Run(config, benchmark, Path("runs"), name).training_job(1).training
-    return config.make(Context(0, "cuda", checkpoint)).trainer(training)
 
 
 @pytest.mark.parametrize("name", LANDMARK_NETWORKS)
@@ -77,9 +67,7 @@ def test_a_cuda_graph_trains_as_the_usual_steps_do(name, optimiser, monkeypatch)
     monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     histories = []
     for is_replayed in (True, False):
-        trainer = trainer_on_the_gpu(
-            name, optimiser=optimiser, steps=8, rate=1e-4, compile=is_replayed
-        )
+        trainer = smoke_trainer(name, optimiser=optimiser, steps=8, rate=1e-4, compile=is_replayed)
         assert isinstance(trainer.update, graphs.Replayed) == is_replayed
         histories.append([trainer.step(number)["loss"].item() for number in range(8)])
     assert len(set(histories[0])) == 8 and histories[0] == approx(histories[1], rel=5e-3)
@@ -88,9 +76,9 @@ def test_a_cuda_graph_trains_as_the_usual_steps_do(name, optimiser, monkeypatch)
 @pytest.mark.parametrize("name", ["lkr", "cdl"])
 def test_a_compiled_training_resumes_from_its_checkpoint(name):
     settings = {"steps": 12, "rate": 1e-4, "compile": True, "checkpoint_seconds": 0}
-    whole = trainer_on_the_gpu(name, Path("checkpoint"), **settings)
+    whole = smoke_trainer(name, Path("checkpoint"), **settings)
     whole.run()
-    resumed = trainer_on_the_gpu(name, Path("checkpoint"), **settings)
+    resumed = smoke_trainer(name, Path("checkpoint"), **settings)
     resumed.run()
     assert resumed.context.losses[:-1] == whole.context.losses[:-1]
     assert resumed.context.losses[-1] == approx(whole.context.losses[-1], rel=5e-3)

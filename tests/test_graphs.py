@@ -1,17 +1,13 @@
 """A training step is fit for a CUDA graph. A recording of torch's operations stands in for one."""
 
-from pathlib import Path
-
 import pytest
 import torch
+from helpers import smoke_trainer
 from torch.utils._python_dispatch import TorchDispatchMode
 from torch.utils._pytree import tree_leaves
 
 from faceland_baselines import graphs
 from faceland_baselines.recognition import losses
-from faceland_bench.entrants import registry
-from faceland_bench.runs.folds import Run
-from faceland_bench.tasks import open_benchmark
 
 WAIT_FOR_THE_HOST = ("_local_scalar_dense", "lift_fresh", "nonzero", "_linalg_check_errors", "eigh")
 
@@ -62,14 +58,10 @@ class Recording(TorchDispatchMode):
 def test_replaying_a_step_trains_as_running_it_does(name, optimiser, monkeypatch):
     monkeypatch.setattr(graphs, "are_available", lambda device: True)
     monkeypatch.setattr(torch, "compile", lambda forward: forward)
-    settings = {"optimiser": optimiser, "steps": 5, "compile": True, "precision": "float32"}
-    config = registry.choose(name, "smoke", settings)
-    benchmark = open_benchmark(f"demo-{config.kind.task}")
-    training = Run(config, benchmark, Path("runs"), name).training_job(1).training
     outcomes = []
     for replayed in (Recording, lambda step, device: step):
         monkeypatch.setattr(graphs, "Replayed", replayed)
-        trainer = config.make().trainer(training)
+        trainer = smoke_trainer(name, optimiser=optimiser, steps=5, compile=True)
         history = [trainer.step(number)["loss"].item() for number in range(5)]
         outcomes.append((history, trainer.objective.state_dict()))
     assert len(set(outcomes[0][0])) == 5
